@@ -19,6 +19,21 @@ _Noreturn void table_out_of_memory(void);
 #include <utlist.h>
 #include <utstring.h>
 
+// The element whose key field holds the bytes of the variable `wanted`. If the table has none, one
+// that is otherwise zero is added.
+#define TABLE_OBTAIN(table, field, wanted)                                                         \
+    __extension__({                                                                                \
+        __typeof__(table) element_;                                                                \
+        _Static_assert(sizeof element_->field == sizeof(wanted), "not this table's key");          \
+        HASH_FIND(hh, table, &(wanted), sizeof(wanted), element_);                                 \
+        if (!element_) {                                                                           \
+            element_ = table_allocate(sizeof *element_);                                           \
+            memcpy(&element_->field, &(wanted), sizeof(wanted));                                   \
+            HASH_ADD(hh, table, field, sizeof(wanted), element_);                                  \
+        }                                                                                          \
+        element_;                                                                                  \
+    })
+
 // Empties a hash table whose elements each came from one allocation, and frees them.
 #define TABLE_FREE_ALL(table)                                                                      \
     do {                                                                                           \

@@ -28,11 +28,8 @@ static bool has_key(const Timeline *timeline, struct TimelineKey key) {
 static Timeline *find(struct TimelineKey key, bool create) {
     static THREAD_LOCAL Timeline *timeline; // a thread mostly stays on one stream
     if (timeline && has_key(timeline, key)) return timeline;
+    if (create) return timeline = TABLE_OBTAIN(timelines, key, key);
     HASH_FIND(hh, timelines, &key, sizeof key, timeline);
-    if (timeline || !create) return timeline;
-    timeline = table_allocate(sizeof *timeline);
-    timeline->key = key;
-    HASH_ADD(hh, timelines, key, sizeof key, timeline);
     return timeline;
 }
 
@@ -107,19 +104,14 @@ Clock timeline_event_clock(CUevent event) {
 
 void timeline_record(CUevent event, const Clock *clock) {
     LOCKED(&timeline_guard);
-    Event *found;
-    HASH_FIND_PTR(events, &event, found);
-    if (clock->count == 0) {
-        if (found) HASH_DEL(events, found);
-        free(found);
+    if (clock->count) {
+        TABLE_OBTAIN(events, event, event)->clock = *clock;
         return;
     }
-    if (!found) {
-        found = table_allocate(sizeof *found);
-        found->event = event;
-        HASH_ADD_PTR(events, event, found);
-    }
-    found->clock = *clock;
+    Event *found;
+    HASH_FIND_PTR(events, &event, found);
+    if (found) HASH_DEL(events, found);
+    free(found);
 }
 
 void timeline_wait(CUstream stream, const Clock *clock) {
