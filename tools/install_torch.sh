@@ -20,5 +20,8 @@ else
     "$prefix-installer/bin/pip" install py-rattler==0.30.0
     "$prefix-installer/bin/python" "$tools/install_conda.py" "$tools/conda-packages.txt" "$prefix"
     rm -rf "$prefix-installer"
+    # As the others do. Tests write no bytecode, and would compile SymPy at every start. Some files
+    # are not meant to compile.
+    "$prefix/bin/python" -m compileall -qq -j 0 "$prefix"/lib/python3.??/ || true
 fi
 "$prefix/bin/python" -m pip install --no-deps --root-user-action=ignore -r "$tools/pip-packages.txt"
