@@ -149,7 +149,11 @@ def test_a_version_1_report_opens_whole():
 
 
 def test_ctrl_c_leaves_the_findings_and_no_pass(tmp_path):
-    script = "import torch, signal; (torch.zeros(1).cuda() / 0).item(); signal.raise_signal(signal.SIGINT)"
+    script = (
+        "import torch, signal; (torch.zeros(1).cuda() / 0).item()\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts by ignoring it\n"
+        "signal.raise_signal(signal.SIGINT)"
+    )
     job = sim("python", "-c", script, shim=True, report=tmp_path / "r", check=False)
     result = detshim("report", tmp_path / "r")
     assert (job.status, result.status) == (-signal.SIGINT, 3)

@@ -1,6 +1,7 @@
 """NVIDIA's own cuDNN and cuBLAS, in the calls that need no GPU."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from harness import CUDA_HOME, CUDA_LIB, PROGRAMS, SCRIPTS, TORCH_ENV, run
 
 CLIENTS = SCRIPTS / "libraries"
 CUDNN = CUDA_LIB / "libcudnn.so.9"
+STUB_LIBRARY = 34  # a CUresult
 
 
 def survey(script, *arguments, **options):
@@ -86,10 +88,20 @@ def idle_cudnn(tmp_path_factory):
     return library
 
 
+@pytest.fixture(scope="module")
+def stub_driver(tmp_path_factory):
+    """cuDNN offers its run-time engines only where a driver loads. NVIDIA's wheels have no stub of one."""
+    folder = tmp_path_factory.mktemp("stub")
+    names = sorted(set(re.findall(r"\bcu[A-Z]\w+", (CUDA_HOME / "include/cuda.h").read_text())))
+    source = folder / "stub.c"
+    source.write_text("".join(f"int {name}(void) {{ return {STUB_LIBRARY}; }}\n" for name in names))
+    run("cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", source, "-o", folder / "libcuda.so")
+    return {"LD_LIBRARY_PATH": folder}
+
+
 @pytest.mark.parametrize("graph", ["forward", "backward", "deterministic"])
-def test_attention_backward_fails_though_it_carries_no_note(idle_cudnn, graph):
-    stubs = {"LD_LIBRARY_PATH": CUDA_LIB / "stubs"}
-    result = run(sys.executable, CLIENTS / "attention.py", idle_cudnn, graph, shim=True, env=stubs)
+def test_attention_backward_fails_though_it_carries_no_note(idle_cudnn, stub_driver, graph):
+    result = run(sys.executable, CLIENTS / "attention.py", idle_cudnn, graph, shim=True, env=stub_driver)
     titles = [finding["title"] for finding in result.findings]
     calls = ("Execute", "PopulateCudaGraph", "UpdateCudaGraph") if graph == "backward" else ()
     assert titles == [f"cuDNN's attention backward in cudnnBackend{call}" for call in calls]
