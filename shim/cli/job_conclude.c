@@ -19,10 +19,6 @@ static Verdict verdict_in(const json_t *record) {
     return verdict;
 }
 
-static bool is_suppressed(const json_t *finding) {
-    return json_is_true(json_object_get(finding, "suppressed"));
-}
-
 static void worsen(Merged *merged, Verdict verdict) {
     if (verdict > merged->verdict) merged->verdict = verdict;
 }
@@ -56,7 +52,7 @@ static void add_rank(json_t *finding, json_t *rank) {
 static void add_gap(Merged *merged, const char *title, const char *advice) {
     json_t *finding =
         json_pack("{sssssbsossss}", "kind", "unseen", "verdict", "INCOMPLETE", "suppressed", false,
-                  "title", json_string_nocheck(title), "advice", advice, "scope", "job");
+                  "title", string_of(title), "advice", advice, "scope", "job");
     add_rank(entry_for(merged->findings, finding), NULL);
     json_decref(finding);
     worsen(merged, VERDICT_INCOMPLETE);
@@ -66,7 +62,7 @@ static void merge_record(Merged *merged, json_t *record) {
     const char *type = text_in(record, "type");
     if (strcmp(type, "finding") == 0) {
         add_rank(entry_for(merged->findings, record), json_object_get(record, "rank"));
-        if (!is_suppressed(record)) worsen(merged, verdict_in(record));
+        if (!flag_in(record, "suppressed")) worsen(merged, verdict_in(record));
     } else if (strcmp(type, "choice") == 0) {
         json_t *choice = entry_for(merged->choices, record);
         json_object_set_new(choice, "count",
@@ -133,7 +129,7 @@ static const char *ranks_text(const json_t *finding, char text[static TEXT_MAX])
 }
 
 static void print_finding(const json_t *finding, JobView view) {
-    if (is_suppressed(finding)) return;
+    if (flag_in(finding, "suppressed")) return;
     const char *ranks = ranks_text(finding, (char[TEXT_MAX]){0}),
                *title = text_in(finding, "title");
     Verdict verdict = verdict_in(finding);
@@ -165,9 +161,7 @@ static void print_json(const Merged *merged, size_t processes) {
                               "suppressed", (json_int_t)merged->totals.suppressed, "findings",
                               values_of(merged->findings), "choices", values_of(merged->choices),
                               "fingerprint", values_of(merged->fingerprint));
-    json_dumpf(whole, stdout, JSON_COMPACT);
-    putchar('\n');
-    json_decref(whole);
+    print_json_line(whole, 0);
 }
 
 Verdict job_conclude(Job *job, JobView view) {

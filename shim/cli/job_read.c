@@ -62,7 +62,7 @@ static bool read_line(Job *job, char *line, const char *where) {
     json_t *record = json_loads(line, 0, NULL);
     // A full disk, or a machine that went down, leaves the beginning of a record.
     if (!record && (text_starts_with(line, opening) || text_starts_with(opening, line))) {
-        json_array_append_new(job->damage, json_string_nocheck(where));
+        json_array_append_new(job->damage, string_of(where));
         return true;
     }
     const char *fault = fault_of(record);

@@ -1,9 +1,9 @@
 // A file's kernels, as JSON Lines or as families grouped by what they get and why.
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "cli/json.h"
 #include "cli/scan.h"
 #include "order/owners.h"
 
@@ -32,25 +32,16 @@ static char *printable(char *text) {
     return text;
 }
 
-static json_t *json_of(const char *text) {
-    json_t *string = json_string(text);
-    return string ? string : json_string(printable(TEXT("%s", text)));
-}
-
 static void print_json(const ScannedKernel *kernel, const char *file) {
-    json_t *object = json_pack("{soss so ss}", "kernel", json_of(kernel->symbol), "status",
-                               verdict_status_name(kernel->status), "file", json_of(file), "arch",
+    json_t *object = json_pack("{soss so ss}", "kernel", string_of(kernel->symbol), "status",
+                               verdict_status_name(kernel->status), "file", string_of(file), "arch",
                                TEXT("sm_%d", kernel->arch));
     if (kernel->status != STATUS_CLEAN) {
-        json_object_set_new(object, "family", json_of(family_of(kernel)));
-        json_object_set_new(object, "reason", json_of(kernel->what));
+        json_object_set_new(object, "family", string_of(family_of(kernel)));
+        json_object_set_new(object, "reason", string_of(kernel->what));
     }
-    if (kernel->advice) json_object_set_new(object, "advice", json_of(kernel->advice));
-    char *line = json_dumps(object, JSON_COMPACT);
-    if (!line) table_out_of_memory();
-    puts(line);
-    free(line);
-    json_decref(object);
+    if (kernel->advice) json_object_set_new(object, "advice", string_of(kernel->advice));
+    print_json_line(object, 0);
 }
 
 static int compare_reasons(const ScannedKernel *one, const ScannedKernel *other) {

@@ -1,10 +1,10 @@
 // The outcome, for people and as JSON. The text is made from the JSON, so both say the same.
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 
 #include "base/output.h"
 #include "cli/diff/diff.h"
+#include "cli/json.h"
 
 static const struct {
     const char *name, *explanation;
@@ -24,10 +24,7 @@ static json_t *text_of(const char *text) {
     if (!copy) table_out_of_memory();
     for (char *at = copy; *at; at++)
         if (((unsigned char)*at < ' ' && *at != '\n') || *at == 0x7F) *at = '?';
-    json_t *string = json_string(copy);
-    for (char *at = copy; !string && *at; at++)
-        if (*at & 0x80) *at = '?';
-    if (!string) string = json_string(copy);
+    json_t *string = string_of(copy);
     free(copy);
     return string;
 }
@@ -122,44 +119,32 @@ static json_t *describe(const Outcome *outcome) {
 }
 
 void diff_print_json(const Outcome *outcome) {
-    json_t *all = describe(outcome);
-    json_dumpf(all, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
-    putchar('\n');
-    json_decref(all);
-}
-
-static const char *text(const json_t *object, const char *key) {
-    const char *value = json_string_value(json_object_get(object, key));
-    return value ? value : "";
-}
-
-static long long integer(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
+    print_json_line(describe(outcome), 6);
 }
 
 static void print_line(FILE *out, const json_t *operation) {
-    const char *line = text(operation, "line"), *source = text(operation, "source");
-    fprintf(out, "%s%s%s\n", *line ? line : text(operation, "kernel"), *source ? ", " : "", source);
+    const char *line = text_in(operation, "line"), *source = text_in(operation, "source");
+    fprintf(out, "%s%s%s\n", *line ? line : text_in(operation, "kernel"), *source ? ", " : "",
+            source);
 }
 
 static void print_operation(FILE *out, const char *label, const json_t *operation) {
-    const char *name = text(operation, "name");
+    const char *name = text_in(operation, "name");
     fprintf(out, "  %-10s %s%s%s (number %lld)\n", label, name, *name ? ": " : "",
-            text(operation, "kernel"), integer(operation, "index"));
+            text_in(operation, "kernel"), number_in(operation, "index"));
 }
 
 static void print_buffer(FILE *out, const char *label, const json_t *buffer) {
     if (json_is_null(buffer)) return;
     fprintf(out, "  %-10s ", label);
-    if (integer(buffer, "elements"))
-        fprintf(out, "%lld x %s%s, largest magnitude %g%s\n", integer(buffer, "elements"),
-                text(buffer, "type"),
-                json_is_true(json_object_get(buffer, "type_guessed")) ? " (guessed)" : "",
+    if (number_in(buffer, "elements"))
+        fprintf(out, "%lld x %s%s, largest magnitude %g%s\n", number_in(buffer, "elements"),
+                text_in(buffer, "type"), flag_in(buffer, "type_guessed") ? " (guessed)" : "",
                 json_real_value(json_object_get(buffer, "largest")),
-                json_is_true(json_object_get(buffer, "not_finite")) ? ", with NaN or infinity"
-                                                                    : "");
+                flag_in(buffer, "not_finite") ? ", with NaN or infinity" : "");
     else
-        fprintf(out, "%lld bytes of %s type\n", integer(buffer, "bytes"), text(buffer, "type"));
+        fprintf(out, "%lld bytes of %s type\n", number_in(buffer, "bytes"),
+                text_in(buffer, "type"));
 }
 
 static void print_stack(FILE *out, const char *stack) {
@@ -176,9 +161,9 @@ static void print_operations(FILE *out, const json_t *a, const json_t *b) {
                         json_is_null(a) ? "only in B:" : "only in A:", json_is_null(a) ? b : a);
         return;
     }
-    bool same = strcmp(text(a, "kernel"), text(b, "kernel")) == 0;
-    if (strcmp(text(a, "line"), text(b, "line")) != 0 ||
-        strcmp(text(a, "source"), text(b, "source")) != 0) {
+    bool same = strcmp(text_in(a, "kernel"), text_in(b, "kernel")) == 0;
+    if (strcmp(text_in(a, "line"), text_in(b, "line")) != 0 ||
+        strcmp(text_in(a, "source"), text_in(b, "source")) != 0) {
         fputs("  B's line:  ", out);
         print_line(out, b);
     }
@@ -193,26 +178,26 @@ static void print_difference(FILE *out, const json_t *difference, bool first, bo
     const json_t *buffers = json_object_get(difference, "buffers");
     const json_t *size = json_object_get(difference, "size");
     fprintf(out, "%s difference: step %lld, ", first ? "first" : "another",
-            integer(difference, "step"));
+            number_in(difference, "step"));
     print_line(out, own);
     if (json_is_integer(json_object_get(difference, "rank")))
-        fprintf(out, "  process:   rank %lld (%s)\n", integer(difference, "rank"),
-                text(difference, "process"));
+        fprintf(out, "  process:   rank %lld (%s)\n", number_in(difference, "rank"),
+                text_in(difference, "process"));
     else if (several)
-        fprintf(out, "  process:   %s\n", text(difference, "process"));
+        fprintf(out, "  process:   %s\n", text_in(difference, "process"));
     print_operations(out, a, b);
     print_buffer(out, "A wrote:", json_array_get(buffers, 0));
     print_buffer(out, "B wrote:", json_array_get(buffers, 1));
     if (json_is_real(size))
         fprintf(out, "  size:      about %.2g of the largest magnitude (root mean square)\n",
                 json_real_value(size));
-    fprintf(out, "  cause:     likely %s. %s\n", text(difference, "cause"),
-            text(difference, "explanation"));
-    if (strcmp(text(noticed, "line"), text(own, "line")) != 0) {
+    fprintf(out, "  cause:     likely %s. %s\n", text_in(difference, "cause"),
+            text_in(difference, "explanation"));
+    if (strcmp(text_in(noticed, "line"), text_in(own, "line")) != 0) {
         fputs("  shows in:  ", out);
         print_line(out, noticed);
     }
-    print_stack(out, text(own, "stack"));
+    print_stack(out, text_in(own, "stack"));
 }
 
 static void print_list(FILE *out, const char *label, const json_t *list) {
@@ -222,8 +207,8 @@ static void print_list(FILE *out, const char *label, const json_t *list) {
         if (json_is_string(item))
             fprintf(out, "%s: %s\n", label, json_string_value(item));
         else
-            fprintf(out, "%s: only %s has %s = %s\n", label, text(item, "run"), text(item, "name"),
-                    text(item, "value"));
+            fprintf(out, "%s: only %s has %s = %s\n", label, text_in(item, "run"),
+                    text_in(item, "name"), text_in(item, "value"));
     }
     if (json_array_size(list) > SHOWN)
         fprintf(out, "%s: and %zu more, which --json lists\n", label,
@@ -240,7 +225,7 @@ void diff_print(const Outcome *outcome, FILE *out) {
     print_list(out, "note", json_object_get(all, "notes"));
     print_list(out, "incomplete", json_object_get(all, "incomplete"));
     fprintf(out, "SUMMARY: detshim %s: %s: %" PRIu64 " %s compared in %" PRIu64 " %s",
-            options->verifying ? "verify" : "diff", text(all, "verdict"), counts->tensors,
+            options->verifying ? "verify" : "diff", text_in(all, "verdict"), counts->tensors,
             text_plural(counts->tensors, "tensor", "tensors"), counts->operations,
             text_plural(counts->operations, "operation", "operations"));
     if (options->tolerance >= 0 && !outcome->first)

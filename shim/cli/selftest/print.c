@@ -76,7 +76,5 @@ void selftest_print(const Selftest *test, bool json) {
         json_pack("{sisssOsOsOsOsO}", "schema", SCHEMA, "verdict", verdict_name(test->verdict),
                   "environment", test->environment, "cases", test->cases, "findings",
                   test->findings, "problems", test->problems, "releases", test->releases);
-    json_dumpf(whole, stdout, JSON_COMPACT | JSON_REAL_PRECISION(3));
-    putchar('\n');
-    json_decref(whole);
+    print_json_line(whole, 3);
 }

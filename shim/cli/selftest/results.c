@@ -11,7 +11,7 @@ static void worsen(Selftest *test, Verdict verdict) {
 
 void selftest_problem(Selftest *test, Verdict verdict, const char *sentence) {
     worsen(test, verdict);
-    json_array_append_new(test->problems, json_string_nocheck(sentence));
+    json_array_append_new(test->problems, string_of(sentence));
 }
 
 static void add_case(Selftest *test, json_t *result) {
@@ -33,7 +33,7 @@ static bool read_results(Selftest *test, const char *path, char running[static T
         add_case(test, json_object_get(line, "case"));
         if (text_in(line, "problem"))
             selftest_problem(test, VERDICT_INCOMPLETE, text_in(line, "problem"));
-        finished |= json_is_true(json_object_get(line, "finished"));
+        finished |= flag_in(line, "finished");
         json_decref(line);
     }
     if (file) fclose(file);
