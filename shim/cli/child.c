@@ -13,6 +13,7 @@
 #include "base/output.h"
 #include "base/table.h"
 #include "cli/commands.h"
+#include "report/journal.h"
 
 bool child_preload(const char *folder) {
     const char *library = command_library_path(), *others = getenv("LD_PRELOAD");
@@ -35,6 +36,8 @@ bool child_preload(const char *folder) {
     setenv("LD_PRELOAD", utstring_body(&value), 1);
     free(list);
     utstring_done(&value);
+    setenv(JOURNAL_RUN_FOLDER, folder, 1);
+    unsetenv("DETSHIM_EXITCODE"); // a rank that took that status would get its peers killed
     return true;
 }
 

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-// Puts the library first in LD_PRELOAD. `folder` may be used for a link to it. False after a
-// message.
+// Puts the library first in LD_PRELOAD, and leaves the verdict to this command: each process writes
+// its report into `folder`, prints no summary and keeps its exit status. False after a message.
 bool child_preload(const char *folder);
 // Passes on the signals that end a job. Returns the status as a shell would: 128 + a fatal signal,
 // or 126 or 127, with `started` false, if the command could not be run.

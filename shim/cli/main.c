@@ -1,4 +1,4 @@
-// The detshim command: picks the subcommand.
+// The detshim command: its usage, and the choice of subcommand.
 #include <stdio.h>
 #include <string.h>
 
@@ -56,6 +56,16 @@ int command_misused(const char *name, const char *problem) {
     return EXIT_USAGE;
 }
 
+int command_next_flag(int argc, char **argv, const struct option *flags, bool before_command) {
+    int start = optind, flag = getopt_long(argc, argv, before_command ? "+:" : ":", flags, NULL);
+    if (flag != ':' && flag != FLAG_BAD) return flag;
+    // Within a word such as -xy, optind has not moved on.
+    bool is_long = optind > start && text_starts_with(argv[optind - 1], "--");
+    const char *word = is_long ? argv[optind - 1] : TEXT("-%c", optopt);
+    command_misused(argv[0], TEXT(flag == ':' ? "%s needs a value" : "unknown option %s", word));
+    return FLAG_BAD;
+}
+
 static bool asks_for_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
@@ -69,5 +79,8 @@ int main(int argc, char **argv) {
         return EXIT_PASS;
     }
     if (!command) return command_misused("", TEXT("%s is not a subcommand", argv[1]));
-    return command->run(argc - 1, argv + 1);
+    int status = command->run(argc - 1, argv + 1);
+    if (fflush(stdout) == 0 && !ferror(stdout)) return status;
+    output_line("%s: cannot write the results to stdout", command->name);
+    return EXIT_USAGE;
 }

@@ -1,5 +1,4 @@
 // detshim report
-#include <getopt.h>
 #include <stdlib.h>
 
 #include "base/output.h"
@@ -10,13 +9,11 @@ int report_main(int argc, char **argv) {
     static const struct option flags[] = {
         {"json", no_argument, NULL, 'j'}, {"ranks", required_argument, NULL, 'r'}, {0}};
     JobView view = {0};
-    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;) {
-        char *end = "";
-        if (flag == '?')
-            return command_misused("report", TEXT("unknown option %s", argv[optind - 1]));
-        if (flag == 'j') view.json = true;
-        if (flag == 'r') view.ranks = strtol(optarg, &end, 10);
-        if (flag == ':' || (flag == 'r' && (*end || view.ranks < 1)))
+    for (int flag; (flag = command_next_flag(argc, argv, flags, false)) != -1;) {
+        if (flag == FLAG_BAD) return EXIT_USAGE;
+        view.json |= flag == 'j';
+        char *end;
+        if (flag == 'r' && ((view.ranks = strtol(optarg, &end, 10)) < 1 || *end))
             return command_misused("report", "--ranks takes a whole number from 1 up");
     }
     if (optind == argc) return command_misused("report", "a report file or folder is needed");

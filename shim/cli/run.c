@@ -1,19 +1,13 @@
 // detshim run
-#include <getopt.h>
-#include <stdlib.h>
-
+#include "base/options.h"
 #include "base/output.h"
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/job.h"
-#include "report/journal.h"
 #include "report/report.h"
 
 static int run_in(const char *folder, char **command, JobView view) {
     if (!child_preload(folder)) return EXIT_USAGE;
-    setenv(JOURNAL_RUN_FOLDER, folder, 1);
-    // Only this command takes that status: a rank that did would get its peers killed.
-    unsetenv("DETSHIM_EXITCODE");
     bool started;
     int status = child_run(command, &started);
     if (!started) return status;
@@ -27,8 +21,8 @@ static int run_in(const char *folder, char **command, JobView view) {
 int run_main(int argc, char **argv) {
     static const struct option flags[] = {{"json", no_argument, NULL, 'j'}, {0}};
     JobView view = {.findings_shown = true};
-    for (int flag; (flag = getopt_long(argc, argv, "+:", flags, NULL)) != -1; view.json = true)
-        if (flag != 'j') return command_misused("run", TEXT("unknown option %s", argv[optind - 1]));
+    for (int flag; (flag = command_next_flag(argc, argv, flags, true)) != -1; view.json = true)
+        if (flag == FLAG_BAD) return EXIT_USAGE;
     if (optind == argc) return command_misused("run", "a command to run is needed");
     report_start(); // a bad option stops the job here, once
     char *folder = child_make_folder();

@@ -1,7 +1,6 @@
 #include "cli/scan.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -23,23 +22,6 @@ static int parse_arch(const char *text) {
     return *end == '\0' && arch >= 10 ? (int)arch : 0;
 }
 
-// Null, or what is wrong with it.
-static const char *take_option(Scan *scan, int option, const char *word) {
-    switch (option) {
-    case 'j': scan->json = true; return NULL;
-    case 'a':
-        if ((scan->arch = parse_arch(optarg))) return NULL;
-        return text_intern(TEXT("--arch takes an architecture such as sm_90, not '%s'", optarg));
-    case 's':
-        scan->ptx_folder = optarg;
-        if (mkdir(optarg, 0777) == 0 || errno == EEXIST) return NULL;
-        return text_intern(TEXT("cannot make %s: %s", optarg, strerror(errno)));
-    default:
-        return text_intern(
-            TEXT("%s %s", word, option == ':' ? "needs a value" : "is not an option"));
-    }
-}
-
 static int summarise(const Scan *scan) {
     const uint64_t *kernels = scan->totals.kernels;
     Verdict verdict = kernels[STATUS_UNORDERED]                    ? VERDICT_FAIL
@@ -48,23 +30,23 @@ static int summarise(const Scan *scan) {
     char counts[TEXT_MAX];
     if (scan_describe_counts(kernels, counts) > 0 && !scan->json)
         printf("SUMMARY: detshim: %s: %s\n", verdict_name(verdict), counts);
-    if (fflush(stdout) != 0) {
-        output_line("scan: cannot write the results: %s", strerror(errno));
-        return EXIT_USAGE;
-    }
     return scan->bad_input ? EXIT_USAGE : verdict_exit_status(verdict);
 }
 
 int scan_main(int argc, char **argv) {
-    static const struct option names[] = {{"arch", required_argument, NULL, 'a'},
+    static const struct option flags[] = {{"arch", required_argument, NULL, 'a'},
                                           {"json", no_argument, NULL, 'j'},
                                           {"save-ptx", required_argument, NULL, 's'},
                                           {0}};
     Scan scan = {0};
-    optind = 0;
-    for (int option; (option = getopt_long(argc, argv, ":", names, NULL)) != -1;) {
-        const char *problem = take_option(&scan, option, argv[optind - 1]);
-        if (problem) return command_misused("scan", problem);
+    for (int flag; (flag = command_next_flag(argc, argv, flags, false)) != -1;) {
+        if (flag == FLAG_BAD) return EXIT_USAGE;
+        scan.json |= flag == 'j';
+        if (flag == 'a' && !(scan.arch = parse_arch(optarg)))
+            return command_misused(
+                "scan", TEXT("--arch takes an architecture such as sm_90, not '%s'", optarg));
+        if (flag == 's' && mkdir(scan.ptx_folder = optarg, 0777) != 0 && errno != EEXIST)
+            return command_misused("scan", TEXT("cannot make %s: %s", optarg, strerror(errno)));
     }
     if (optind == argc) return command_misused("scan", "a file or folder is needed");
     for (int index = optind; index < argc; index++) scan_path(&scan, argv[index]);

@@ -1,6 +1,6 @@
 // detshim verify
 #include <errno.h>
-#include <getopt.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -10,7 +10,6 @@
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/diff/diff.h"
-#include "report/journal.h"
 #include "report/report.h"
 
 #define PLACEHOLDER "{run}"
@@ -100,11 +99,8 @@ static bool make_trace_folders(Verification *verification) {
 static int verify(Verification *verification) {
     if (!make_trace_folders(verification) || !child_preload(verification->folder))
         return EXIT_USAGE;
-    unsetenv("DETSHIM_EXITCODE");
     unsetenv("DETSHIM_HALT");
-    // The job's own verdicts would be taken for this command's.
-    setenv(JOURNAL_RUN_FOLDER, verification->folder, 1);
-    int output = verification->diff.json ? dup(STDOUT_FILENO) : -1;
+    int output = verification->diff.json ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
     if (output >= 0) dup2(STDERR_FILENO, STDOUT_FILENO);
     int status = run_once(verification, 0);
     if (!status) status = run_once(verification, 1);
@@ -121,12 +117,12 @@ int verify_main(int argc, char **argv) {
                                           {"keep", required_argument, NULL, 'k'},
                                           {0}};
     Verification verification = {.diff = {.tolerance = -1, .verifying = true}};
-    for (int flag; (flag = getopt_long(argc, argv, "+:", flags, NULL)) != -1;) {
+    for (int flag; (flag = command_next_flag(argc, argv, flags, true)) != -1;) {
         if (flag == 'b')
             verification.before = optarg;
         else if (flag == 'k')
             verification.keep = optarg;
-        else if (!diff_parse_option(&verification.diff, "verify", flag, argv[optind - 1]))
+        else if (!diff_parse_option(&verification.diff, "verify", flag))
             return EXIT_USAGE;
     }
     if (optind == argc) return command_misused("verify", "a command to run is needed");

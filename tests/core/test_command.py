@@ -81,6 +81,7 @@ def test_an_installed_copy_works_from_a_path_with_a_space(tmp_path):
         (["ran"], 2, "ran is not a subcommand"),
         (["run"], 2, "a command to run is needed"),
         (["run", "--jsn", "true"], 2, "unknown option --jsn"),
+        (["run", "--json", "-xy", "true"], 2, "unknown option -x"),
         (["run", "--", "/nonexistent"], 127, "cannot run /nonexistent"),
         (["report"], 2, "is needed"),
         (["report", "--ranks", "two", "x"], 2, "--ranks takes"),
@@ -91,6 +92,12 @@ def test_an_installed_copy_works_from_a_path_with_a_space(tmp_path):
 def test_misuse(arguments, status, message):
     result = detshim(*arguments)
     assert result.status == status and message in result.stderr
+
+
+@pytest.mark.parametrize("words", [["path"], ["diff", "--json", *[FIXTURES / "trace-v2.trace"] * 2]])
+def test_results_that_cannot_be_written_are_an_error(words):
+    result = run("sh", "-c", '"$@" > /dev/full', "sh", DETSHIM, *words, check=False)
+    assert result.status == 2 and "cannot write the results" in result.stderr
 
 
 def test_report_merges_ranks_and_misses_none(tmp_path):

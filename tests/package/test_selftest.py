@@ -174,7 +174,7 @@ def test_the_drivers_cases_fail_without_the_shim():
         (["--python", "/bin/false"], 3, "before it had run the cases"),
         (["--python", "/bin/true"], 3, "before it had run the cases"),
         (["--python", BUILD / "none"], 2, "Name one with --python"),
-        (["--python"], 2, "needs a program"),
+        (["--python"], 2, "--python needs a value"),
         (["--quick"], 2, "unknown option --quick"),
     ],
 )

@@ -1,5 +1,4 @@
 // detshim diff: its command line.
-#include <getopt.h>
 #include <math.h>
 
 #include "base/output.h"
@@ -24,7 +23,7 @@ static bool parse_tolerance(const char *text, double *tolerance) {
     return end != text && !*end && isfinite(*tolerance) && *tolerance >= 0;
 }
 
-bool diff_parse_option(DiffOptions *options, const char *command, int flag, const char *word) {
+bool diff_parse_option(DiffOptions *options, const char *command, int flag) {
     const char *problem = NULL;
     switch (flag) {
     case 'a': options->all = true; break;
@@ -44,10 +43,7 @@ bool diff_parse_option(DiffOptions *options, const char *command, int flag, cons
         else
             options->ignored[options->ignored_count++] = optarg;
         break;
-    default:
-        command_misused(command,
-                        TEXT(flag == ':' ? "%s needs a value" : "unknown option %s", word));
-        return false;
+    default: return false; // FLAG_BAD
     }
     if (problem) command_misused(command, problem);
     return !problem;
@@ -57,8 +53,8 @@ int diff_main(int argc, char **argv) {
     static const struct option flags[] = {
         DIFF_FLAGS, {"from-step", required_argument, NULL, 'f'}, {0}};
     DiffOptions options = {.tolerance = -1};
-    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;)
-        if (!diff_parse_option(&options, "diff", flag, argv[optind - 1])) return EXIT_USAGE;
+    for (int flag; (flag = command_next_flag(argc, argv, flags, false)) != -1;)
+        if (!diff_parse_option(&options, "diff", flag)) return EXIT_USAGE;
     if (argc - optind != 2) return command_misused("diff", "two traces are needed");
     options.paths[0] = argv[optind];
     options.paths[1] = argv[optind + 1];

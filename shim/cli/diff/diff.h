@@ -100,7 +100,7 @@ int diff_run(const DiffOptions *options);
         "ignore", required_argument, NULL, 'i'                                                     \
     }
 // Parses one of them. False after a message.
-bool diff_parse_option(DiffOptions *options, const char *command, int flag, const char *word);
+bool diff_parse_option(DiffOptions *options, const char *command, int flag);
 
 // align.c: pairs the statements of the two sides, to their end or to the first difference.
 void diff_align(Comparison *comparison);
@@ -108,11 +108,11 @@ void diff_align(Comparison *comparison);
 // compare.c
 bool diff_same_operations(const Statement *a, const Statement *b);
 void diff_compare(Comparison *comparison, Statement *a, Statement *b);
+void diff_unpaired(Comparison *comparison, int side, const Statement *statement);
 
 // graphs.c
 // Moves the operations that both statements have to their fronts, in A's order. Returns how many.
 size_t diff_pair_graphs(Statement *a, Statement *b);
-void diff_unpaired(Comparison *comparison, int side, const Statement *statement);
 
 // conclude.c
 // -1 for a process that has none.

@@ -1,14 +1,13 @@
 // detshim selftest: its arguments, and the run.
-#include <getopt.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/output.h"
+#include "base/table.h"
 #include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/selftest/selftest.h"
 #include "order/replace_record.h"
-#include "report/journal.h"
 
 static bool is_on_path(const char *name) {
     const char *path = getenv("PATH");
@@ -31,7 +30,6 @@ static void forget_options(void) {
 
 static int run_in(const char *folder, char *python, char **cases, int count, bool json) {
     if (!selftest_unpack(folder) || !child_preload(folder)) return EXIT_USAGE;
-    setenv(JOURNAL_RUN_FOLDER, folder, 1);
     setenv(RECORD_TRIAL, "1", 1);
     char **command = table_allocate((count + 3) * sizeof *command);
     command[0] = python;
@@ -54,10 +52,8 @@ int selftest_main(int argc, char **argv) {
         {"json", no_argument, NULL, 'j'}, {"python", required_argument, NULL, 'p'}, {0}};
     char *python = is_on_path("python") ? "python" : "python3";
     bool json = false;
-    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;) {
-        if (flag == ':') return command_misused("selftest", "--python needs a program");
-        if (flag == '?')
-            return command_misused("selftest", TEXT("unknown option %s", argv[optind - 1]));
+    for (int flag; (flag = command_next_flag(argc, argv, flags, false)) != -1;) {
+        if (flag == FLAG_BAD) return EXIT_USAGE;
         if (flag == 'p') python = optarg;
         json |= flag == 'j';
     }
