@@ -79,7 +79,7 @@ static void merge_process(Merged *merged, const json_t *process) {
         merge_record(merged, record);
     const char *rank = TEXT("%lld", number_in(process, "rank"));
     bool ranked = json_object_get(process, "rank");
-    json_object_set_new(merged->ranks, rank, json_true());
+    if (ranked) json_object_set_new(merged->ranks, rank, json_true());
     if (!summary) {
         add_gap(merged,
                 TEXT("process %lld on %s%s%s did not finish its report", number_in(process, "pid"),
@@ -103,6 +103,9 @@ static void find_gaps(Merged *merged, const Job *job) {
         add_gap(merged, TEXT("%s is cut short", json_string_value(where)),
                 "The disk may have been full.");
     }
+    // A lone process has no rank. Beside ranks, one that has none is their launcher.
+    if (json_array_size(job->processes) && !json_object_size(merged->ranks))
+        json_object_set_new(merged->ranks, "0", json_true());
     char missing[TEXT_MAX] = "";
     int count = 0;
     for (long rank = 0; rank < merged->ranks_expected && count <= LISTED_MAX; rank++)

@@ -1,6 +1,7 @@
 // Reading report files.
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,6 +9,8 @@
 #include "base/output.h"
 #include "cli/job_data.h"
 #include "report/journal.h"
+
+static const char opening[] = "{\"schema\":"; // of every record
 
 Job *job_create(void) {
     Job *job = table_allocate(sizeof *job);
@@ -56,7 +59,7 @@ static const char *fault_of(const json_t *record) {
 }
 
 static bool read_line(Job *job, char *line, const char *where) {
-    static const char mark[] = "\xEF\xBB\xBF", opening[] = "{\"schema\":";
+    static const char mark[] = "\xEF\xBB\xBF";
     line = text_trim(text_starts_with(line, mark) ? line + strlen(mark) : line);
     if (!*line) return true;
     json_t *record = json_loads(line, 0, NULL);
@@ -85,15 +88,18 @@ static bool read_file(Job *job, const char *path) {
     char *line = NULL;
     size_t capacity = 0;
     bool good = true;
-    for (long number = 1; good && getline(&line, &capacity, file) >= 0; number++)
-        good = read_line(job, line, TEXT("%s, line %ld", path, number));
+    long lines = 0;
+    while (good && getline(&line, &capacity, file) >= 0)
+        good = read_line(job, line, TEXT("%s, line %ld", path, ++lines));
     if (good && ferror(file)) good = refuse(path);
+    if (!lines) json_array_append_new(job->damage, string_of(path));
     free(line);
     fclose(file);
     return good;
 }
 
-// A folder may also hold the job's logs, so there a report is known by how it begins.
+// A folder may also hold the job's logs, so there a report is known by how it begins. One
+// that a full disk has left empty is known by its name.
 static bool is_report(const char *path) {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return false;
@@ -102,7 +108,8 @@ static bool is_report(const char *path) {
     char start[32] = "";
     size_t size = fread(start, 1, sizeof start - 1, file);
     fclose(file);
-    return size > 0 && strstr(start, "{\"schema\":");
+    if (size == 0) return fnmatch("*.jsonl", path, 0) == 0;
+    return strstr(start, opening) || (*start && text_starts_with(opening, start));
 }
 
 bool job_read(Job *job, const char *path) {

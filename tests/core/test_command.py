@@ -115,6 +115,23 @@ def test_report_knows_the_world_size(tmp_path):
     assert "no report from rank 1" in detshim("report", tmp_path / "r").stderr
 
 
+def test_a_process_with_no_rank_is_rank_0_only_where_there_are_no_ranks(tmp_path):
+    sim(ENDING, "clean", "return", 0, shim=True, report=tmp_path / "r")
+    assert detshim("report", "--ranks", 1, tmp_path).status == 0
+    sim(ENDING, "clean", "return", 0, shim=True, report=tmp_path / "r", env={"RANK": 1})
+    assert "no report from rank 0" in detshim("report", "--ranks", 2, tmp_path).stderr
+
+
+@pytest.mark.parametrize("content", ["", '{"sch'])
+def test_a_report_that_hardly_began_is_missed_beside_a_whole_one(tmp_path, content):
+    sim(ENDING, "clean", "return", 0, shim=True, report=tmp_path / "1.jsonl")
+    (tmp_path / "slurm.err").touch()
+    assert detshim("report", tmp_path).status == 0
+    (tmp_path / os.fsdecode(b"\xff.jsonl")).write_text(content)
+    result = detshim("report", "--json", tmp_path)
+    assert result.status == 3 and "?.jsonl" in json.loads(result.stdout)["findings"][0]["title"]
+
+
 def test_findings_before_a_kill_are_whole_and_the_run_is_incomplete(tmp_path):
     killed = sim(ENDING, "atomic", "kill", 0, shim=True, check=False)
     assert [finding["subject"] for finding in killed.findings] == ["take_ticket"]
