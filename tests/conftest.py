@@ -1,4 +1,13 @@
-"""Ends the output with the plain line "N passed, N failed"."""
+"""Keeps the tests from the user's selftest records, and ends the output with "N passed, N failed"."""
+
+import os
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_state(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 def pytest_unconfigure(config):

@@ -1,6 +1,7 @@
 #include "order/replace_record.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -14,13 +15,14 @@
 static const char ENDING[] = "end\n";
 enum { FILE_MAX = 1 << 16 };
 
-const char *record_path(RecordKey key) {
+static const char *path_of(const char *name) {
     const char *state = env_get("XDG_STATE_HOME"), *home = env_get("HOME");
-    bool has_state = state && *state == '/';
-    if (!has_state && !(home && *home)) return NULL;
-    return text_intern(TEXT("%s%s/detshim/%s-%016llx", has_state ? state : home,
-                            has_state ? "" : "/.local/state", key.product,
-                            (unsigned long long)text_hash(HEADING(key))));
+    if (state && *state == '/') return text_intern(TEXT("%s/detshim/%s", state, name));
+    return home && *home ? text_intern(TEXT("%s/.local/state/detshim/%s", home, name)) : NULL;
+}
+
+const char *record_path(RecordKey key) {
+    return path_of(TEXT("%s-%016llx", key.product, (unsigned long long)text_hash(HEADING(key))));
 }
 
 const char *record_read(RecordKey key) {
@@ -56,4 +58,22 @@ bool record_write(RecordKey key, const char *families) {
     unlink(draft);
     errno = error;
     return false;
+}
+
+const char *record_withdrawal_path(const char *product, const char *version) {
+    return path_of(TEXT("%s-%s.withdrawn", product, version));
+}
+
+bool record_is_withdrawn(const char *product, const char *version) {
+    const char *path = record_withdrawal_path(product, version);
+    return path && access(path, F_OK) == 0;
+}
+
+bool record_withdraw(const char *product, const char *version) {
+    const char *path = record_withdrawal_path(product, version);
+    errno = ENOENT;
+    if (!path) return false;
+    output_make_folders(path);
+    int file = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
+    return file >= 0 && close(file) == 0;
 }

@@ -1,5 +1,6 @@
-// What `detshim selftest` has checked for this user: one file for each pair of builds, of a
-// framework and of the shim. docs/selftest.md gives the format.
+// What `detshim selftest` has found for this user: a record for each pair of builds, of a framework
+// and of the shim, that passed, and a mark for each listed release that failed. See
+// docs/selftest.md.
 #pragma once
 
 #include <stdbool.h>
@@ -22,3 +23,10 @@ const char *record_read(RecordKey key);
 bool record_has_family(const char *families, const char *family);
 // Replaces the file in one step. `families` are whole lines. False with errno set.
 bool record_write(RecordKey key, const char *families);
+
+// An empty file, which holds for every build: reinstalling mends nothing. Interned, or null as
+// above.
+const char *record_withdrawal_path(const char *product, const char *version);
+bool record_is_withdrawn(const char *product, const char *version);
+// False with errno set.
+bool record_withdraw(const char *product, const char *version);

@@ -41,13 +41,33 @@ static RecordKey key_of(Release release) {
                        release.build, build_id_of(loader_object_at(checked))};
 }
 
+// Before any case has ended, so that even a crash in the first counts against the release.
+static void announce_trial(RecordKey key, bool listed) {
+    report_gpu_used();
+    Record record;
+    journal_begin(&record, "release");
+    journal_text(&record, "product", key.product);
+    journal_text(&record, "version", key.version);
+    journal_text(&record, "build", key.build);
+    journal_text(&record, "shim", key.shim);
+    journal_flag(&record, "listed", listed);
+    journal_end(&record);
+}
+
 // For the products that `detshim selftest` knows. `library` holds the release's kernels.
 static Release with_selftest(Release release, const LoadedObject *library) {
     release.on_trial = env_get(RECORD_TRIAL) && journal_under_run();
-    if (release.listed && !release.on_trial) return release;
+    if (release.listed && !release.on_trial) {
+        release.withdrawn = record_is_withdrawn(release.product, release.version);
+        release.checked = !release.withdrawn;
+        return release;
+    }
     release.build = build_id_of(library);
     RecordKey key = key_of(release);
-    if (!release.on_trial && key.build && key.shim) release.families = record_read(key);
+    if (release.on_trial)
+        announce_trial(key, release.listed);
+    else if (key.build && key.shim)
+        release.families = record_read(key);
     release.checked = release.on_trial || release.families;
     return release;
 }
@@ -98,6 +118,11 @@ Release release_for_family(Release release, const char *family) {
 }
 
 const char *release_advice(Release release) {
+    if (release.withdrawn)
+        return text_intern(
+            TEXT("`detshim selftest` has failed under it here, so detshim's kernels may give wrong "
+                 "results. That stands until a selftest passes, or %s is deleted.",
+                 record_withdrawal_path(release.product, release.version)));
     if (release.families)
         return "`detshim selftest` has checked others of its kernels, but never met this one. Run "
                "it on this model of GPU, or use a release that docs/operations.md lists.";
@@ -108,15 +133,10 @@ const char *release_advice(Release release) {
 }
 
 void release_report_trial(Release release, const char *family) {
-    RecordKey key = key_of(release);
     Record record;
     journal_begin(&record, "trial");
     journal_text(&record, "family", family);
-    journal_text(&record, "product", key.product);
-    journal_text(&record, "version", key.version);
-    journal_text(&record, "build", key.build);
-    journal_text(&record, "shim", key.shim);
-    journal_flag(&record, "listed", release.listed);
+    journal_text(&record, "product", release.product);
     journal_end(&record);
 }
 

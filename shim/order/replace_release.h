@@ -7,6 +7,7 @@ typedef struct {
     const char *product, *version; // lasting strings; the version is null if unknown
     bool checked;
     bool listed;          // by the project
+    bool withdrawn;       // listed, but `detshim selftest` has failed under it
     bool on_trial;        // `detshim selftest` is checking it now
     const char *build;    // null unless selftest's record matters
     const char *families; // if that record is what checks it: the only families for which it does

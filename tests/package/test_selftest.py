@@ -19,6 +19,9 @@ OTHER_MEDIAN = """import torch
 torch.Tensor.median = lambda x, d: (
     (values := torch.median(x.cpu(), d)[0].to(x)), (x == values[:, None]).int().argmax(1))
 """
+CRASH = """import os, torch.nn.functional as F
+F.interpolate = lambda x, *_, **__: (x + 1, os._exit(9)) if x.is_cuda else x
+"""
 NO_INTERPOLATION = "import torch.nn.functional as F\ndel F.interpolate"
 ROI_POOL = """import torch, torchvision
 x = torch.ones(1, 1, 4, 4, device="cuda", requires_grad=True)
@@ -123,6 +126,29 @@ def test_a_mismatch_fails_and_withdraws_the_record(checked, tmp_path):
     assert re.search(r"FAIL: reflection1d_uneven in float64: off by \S+ from the CPU", result.stdout)
     assert re.search(r"^gpu +simgpu.*^driver +13.0", result.stdout, re.M | re.S)
     assert result.stdout.endswith("withdrawn\nSUMMARY: detshim selftest: FAIL: 2 of 4 cases passed\n")
+
+
+@pytest.fixture
+def withdrawn(tmp_path):
+    """An environment in which the listed release has crashed in its first case, and the file that says so."""
+    env, mark = {"XDG_STATE_HOME": tmp_path}, tmp_path / "detshim/torch-2.10.0.withdrawn"
+    result = selftest("bilinear", env=with_module(env, tmp_path, "sitecustomize", CRASH))
+    assert result.status == 1 and f"withdrawn by {mark}" in result.stdout, result.stdout
+    return env, mark
+
+
+def test_a_failure_withdraws_a_listed_release(withdrawn):
+    env, mark = withdrawn
+    result = operations("bilinear", env=env)
+    assert result.verdict == "INCOMPLETE" and f"{mark} is deleted" in result.stderr
+
+
+@pytest.mark.slow
+def test_only_a_whole_pass_restores_a_listed_release(withdrawn):
+    env, mark = withdrawn
+    assert selftest("bilinear", env=env).status == 0 and mark.exists()
+    assert selftest(env=env).status == 0 and not mark.exists()
+    assert operations("bilinear", env=env).verdict == "PASS"
 
 
 @pytest.mark.slow

@@ -50,6 +50,8 @@ static void print_release(const json_t *release) {
         printf("recorded as checked in %s\n", text_in(release, "record"));
     else if (strcmp(state, "listed") == 0)
         puts("it is on detshim's own list, so it needs no record");
+    else if (flag_in(release, "listed"))
+        printf("withdrawn by %s, until a whole selftest passes\n", text_in(release, "record"));
     else
         puts(strcmp(state, "withdrawn") == 0 ? "its earlier record is withdrawn" : state);
 }

@@ -9,17 +9,23 @@
 #include "cli/selftest/selftest.h"
 #include "order/replace_record.h"
 
-static json_t *release_of(Selftest *test, json_t *trial) {
+static json_t *release_of(const Selftest *test, const json_t *record) {
     size_t index;
-    json_t *release, *product = json_object_get(trial, "product");
+    json_t *release, *product = json_object_get(record, "product");
     json_array_foreach(test->releases, index, release) {
         if (json_equal(json_object_get(release, "product"), product)) return release;
     }
-    release = json_pack("{sOsOsO*sO*sOs[]}", "product", product, "version",
-                        json_object_get(trial, "version"), "build", json_object_get(trial, "build"),
-                        "shim", json_object_get(trial, "shim"), "listed",
-                        json_object_get(trial, "listed"), "families");
-    return json_array_append_new(test->releases, release) == 0 ? release : NULL;
+    return NULL;
+}
+
+void selftest_meet(Selftest *test, const json_t *record) {
+    if (release_of(test, record)) return;
+    json_array_append_new(test->releases, json_pack("{sOsOsO*sO*sOs[]}", "product",
+                                                    json_object_get(record, "product"), "version",
+                                                    json_object_get(record, "version"), "build",
+                                                    json_object_get(record, "build"), "shim",
+                                                    json_object_get(record, "shim"), "listed",
+                                                    json_object_get(record, "listed"), "families"));
 }
 
 static void add_once(json_t *array, json_t *value) {
@@ -52,25 +58,49 @@ static bool write_record(RecordKey key, const json_t *families) {
     return written;
 }
 
-static const char *settle(Selftest *test, json_t *release, Verdict verdict, bool every_case) {
+static void say_unwritten(Selftest *test, const char *path) {
+    selftest_problem(test, VERDICT_INCOMPLETE,
+                     TEXT("%s could not be written: %s. Set XDG_STATE_HOME, for jobs too.",
+                          path ? path : "The record", strerror(errno)));
+}
+
+// Whether there was a file, and it is gone.
+static bool remove_file(Selftest *test, const char *path) {
+    if (!path || access(path, F_OK) != 0) return false;
+    if (unlink(path) == 0) return true;
+    selftest_problem(
+        test, VERDICT_INCOMPLETE,
+        TEXT("%s could not be deleted: %s. Jobs still go by it.", path, strerror(errno)));
+    return false;
+}
+
+// These two return the release's state. A PASS is one of every case.
+static const char *settle_listed(Selftest *test, json_t *release, Verdict verdict) {
+    const char *product = text_in(release, "product"), *version = text_in(release, "version");
+    const char *path = record_withdrawal_path(product, version);
+    if (verdict == VERDICT_FAIL && !record_withdraw(product, version)) say_unwritten(test, path);
+    if (verdict == VERDICT_PASS) remove_file(test, path);
+    if (!record_is_withdrawn(product, version)) return "listed";
+    json_object_set_new(release, "record", string_of(path));
+    return "withdrawn";
+}
+
+static const char *settle_unlisted(Selftest *test, json_t *release, Verdict verdict) {
     RecordKey key = {text_in(release, "product"), text_in(release, "version"),
                      text_in(release, "build"), text_in(release, "shim")};
-    if (json_is_true(json_object_get(release, "listed"))) return "listed";
     if (!key.build || !key.shim) {
         selftest_problem(test, VERDICT_INCOMPLETE,
                          TEXT("The library that holds %s's kernels was not found.", key.product));
         return "not recorded";
     }
     const char *path = record_path(key);
-    if (verdict == VERDICT_FAIL && path && unlink(path) == 0) return "withdrawn";
-    if (verdict != VERDICT_PASS || !every_case) return "not recorded";
+    if (verdict == VERDICT_FAIL && remove_file(test, path)) return "withdrawn";
+    if (verdict != VERDICT_PASS) return "not recorded";
     if (write_record(key, json_object_get(release, "families"))) {
-        json_object_set_new(release, "record", json_string(path));
+        json_object_set_new(release, "record", string_of(path));
         return "recorded";
     }
-    selftest_problem(test, VERDICT_INCOMPLETE,
-                     TEXT("%s could not be written: %s. Set XDG_STATE_HOME, for jobs too.",
-                          path ? path : "The record", strerror(errno)));
+    say_unwritten(test, path);
     return "not recorded";
 }
 
@@ -78,8 +108,11 @@ void selftest_settle(Selftest *test, bool every_case) {
     size_t index;
     json_t *value;
     json_array_foreach(test->cases, index, value) gather(test, value);
-    Verdict verdict = test->verdict;
+    Verdict verdict =
+        every_case || test->verdict == VERDICT_FAIL ? test->verdict : VERDICT_INCOMPLETE;
     json_array_foreach(test->releases, index, value) {
-        json_object_set_new(value, "state", json_string(settle(test, value, verdict, every_case)));
+        const char *state = flag_in(value, "listed") ? settle_listed(test, value, verdict)
+                                                     : settle_unlisted(test, value, verdict);
+        json_object_set_new(value, "state", json_string(state));
     }
 }

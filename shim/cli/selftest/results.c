@@ -43,6 +43,7 @@ static bool read_results(Selftest *test, const char *path, char running[static T
 static void add_record(Selftest *test, json_t *record) {
     const char *type = text_in(record, "type"), *name = text_in(record, "name");
     Verdict verdict;
+    if (strcmp(type, "release") == 0) selftest_meet(test, record);
     if (strcmp(type, "fingerprint") == 0 && name && !strchr(name, '.') && !strchr(name, '_') &&
         !json_object_get(test->environment, name))
         json_object_set(test->environment, name, json_object_get(record, "value"));

@@ -22,7 +22,9 @@ Selftest selftest_read(const char *folder, int status);
 void selftest_problem(Selftest *test, Verdict verdict, const char *sentence);
 void selftest_free(Selftest *test);
 
-// releases.c: records the releases after a PASS of every case, and withdraws them after a FAIL.
+// releases.c: takes the shim's word that a release is on trial.
+void selftest_meet(Selftest *test, const json_t *record);
+// Vouches for the releases after a PASS of every case, and withdraws them after a FAIL.
 void selftest_settle(Selftest *test, bool every_case);
 
 // print.c
