@@ -187,21 +187,16 @@ static int by_name(const FTSENT **one, const FTSENT **other) {
 
 typedef struct {
     UT_hash_handle hh;
-    char identity[48]; // device and inode
+    uint64_t identity[2]; // device and inode
+    size_t visits;
 } SeenFile;
 
 // Links to files are followed, as environments are full of them, but each file is read once.
 static bool is_new_file(SeenFile **seen, const char *path) {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return false;
-    SeenFile wanted = {0}, *file;
-    text_format(wanted.identity, sizeof wanted.identity, "%lx:%lx", status.st_dev, status.st_ino);
-    HASH_FIND_STR(*seen, wanted.identity, file);
-    if (file) return false;
-    file = table_allocate(sizeof *file);
-    *file = wanted;
-    HASH_ADD_STR(*seen, identity, file);
-    return true;
+    uint64_t identity[2] = {status.st_dev, status.st_ino};
+    return TABLE_OBTAIN(*seen, identity, identity)->visits++ == 0;
 }
 
 static size_t scan_tree(Scan *scan, FTS *tree) {

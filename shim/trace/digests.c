@@ -28,13 +28,7 @@ static Pool *pools;
 
 static Pool *pool_of(const Context *context) {
     LOCKED(&guard);
-    Pool *pool;
-    HASH_FIND_PTR(pools, &context, pool);
-    if (pool) return pool;
-    pool = table_allocate(sizeof *pool);
-    pool->context = context;
-    HASH_ADD_PTR(pools, context, pool);
-    return pool;
+    return TABLE_OBTAIN(pools, context, context);
 }
 
 static void give_back(DigestSlot *slot) {

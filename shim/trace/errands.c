@@ -20,14 +20,7 @@ void errands_are_run_by(const LoadedObject *library) {
 void errands_expect(CUdeviceptr from, ElementType type) {
     Errand errand = {site_here(), type};
     LOCKED(&guard);
-    Entry *entry;
-    HASH_FIND(hh, expected, &from, sizeof from, entry);
-    if (!entry) {
-        entry = table_allocate(sizeof *entry);
-        entry->from = from;
-        HASH_ADD(hh, expected, from, sizeof from, entry);
-    }
-    entry->errand = errand;
+    TABLE_OBTAIN(expected, from, from)->errand = errand;
 }
 
 // A copy that is part of a program, such as a loop's condition, keeps its place in that.

@@ -38,13 +38,7 @@ Use *pending_add(Pending *operation, const Block *block) {
 }
 
 static Tracked *tracked_at(CUdeviceptr base) {
-    Tracked *tracked;
-    HASH_FIND(hh, tracked_blocks, &base, sizeof base, tracked);
-    if (tracked) return tracked;
-    tracked = table_allocate(sizeof *tracked);
-    tracked->base = base;
-    HASH_ADD(hh, tracked_blocks, base, sizeof base, tracked);
-    return tracked;
+    return TABLE_OBTAIN(tracked_blocks, base, base);
 }
 
 static bool find_live(const Tracked *tracked, uint64_t serial, Block *block) {

@@ -110,14 +110,8 @@ static Position position_of(Site site, const Site *frames, size_t depth, uint32_
         key.lines[i + 1] = frames[i].line;
     }
     LOCKED(&guard);
-    Entry *entry;
-    HASH_FIND(hh, entries, &key, sizeof key, entry);
-    if (!entry) {
-        entry = table_allocate(sizeof *entry);
-        entry->key = key;
-        describe(entry, site, frames, depth);
-        HASH_ADD(hh, entries, key, sizeof key, entry);
-    }
+    Entry *entry = TABLE_OBTAIN(entries, key, key);
+    if (!entry->place.line) describe(entry, site, frames, depth);
     if (thread == TRACE_GRAPH_THREAD) {
         graph_has_run = true;
         return (Position){&entry->place, step, TRACE_GRAPH_THREAD | graph_calls, 0};

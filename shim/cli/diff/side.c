@@ -83,12 +83,6 @@ static uint64_t key_of(const Side *side, const ReadItem *item) {
     return phase << 56 | (uint64_t)length << 33 | (uint64_t)hash << 1;
 }
 
-static Thread *find_thread(const Side *side, uint32_t number) {
-    Thread *thread;
-    HASH_FIND(hh, side->threads, &number, sizeof number, thread);
-    return thread;
-}
-
 static Statement *create(Side *side) {
     Statement *statement = side->spare;
     side->spare = NULL;
@@ -119,8 +113,8 @@ static bool uses_received(Side *side, const ReadItem *item) {
 // What uses a collective's upload starts one, so that it is compared after that upload.
 static Statement *statement_for(Side *side, const ReadItem *item) {
     uint64_t key = key_of(side, item);
-    Thread *thread = find_thread(side, item->operation.thread);
-    Statement *last = thread ? thread->last : NULL;
+    Thread *thread = TABLE_OBTAIN(side->threads, number, item->operation.thread);
+    Statement *last = thread->last;
     if (last && last->open && last->key == key && bytes_of(last) < STATEMENT_BYTES &&
         !uses_received(side, item))
         return last;
@@ -134,10 +128,6 @@ static Statement *statement_for(Side *side, const ReadItem *item) {
     if (last) {
         last->open = false;
         last->next_of_thread = statement;
-    } else {
-        thread = table_allocate(sizeof *thread);
-        thread->number = statement->thread;
-        HASH_ADD(hh, side->threads, number, sizeof thread->number, thread);
     }
     return thread->last = statement;
 }
@@ -219,7 +209,8 @@ void side_remove(Side *side, Statement *statement) {
     if (statement->next_of_thread) {
         statement->next_of_thread->leads_thread = true;
     } else {
-        Thread *thread = find_thread(side, statement->thread);
+        Thread *thread;
+        HASH_FIND(hh, side->threads, &statement->thread, sizeof statement->thread, thread);
         if (thread) HASH_DEL(side->threads, thread);
         free(thread);
     }
