@@ -13,6 +13,8 @@ enum { SLAB_SLOTS = 16384, BYTES_PER_WARP = 4096, WARPS_PER_MULTIPROCESSOR = 32 
 typedef struct {
     const Context *context;
     DigestSlot *free;
+    atomic_bool
+        cannot_map; // each further try would lose a slab, since freeing one waits for the job
     UT_hash_handle hh;
 } Pool;
 
@@ -57,11 +59,13 @@ static void grow(Context *context, Pool *pool) {
     if (host == MAP_FAILED) return;
     CUdeviceptr results, partials;
     CUstreamCaptureMode mode = driver_relax_capture_mode();
-    bool pinned = allocate_zeros(context, &partials, bytes) &&
-                  driver.cuMemHostRegister_v2(host, bytes, CU_MEMHOSTREGISTER_DEVICEMAP) == 0;
+    bool allocated = allocate_zeros(context, &partials, bytes);
+    bool pinned =
+        allocated && driver.cuMemHostRegister_v2(host, bytes, CU_MEMHOSTREGISTER_DEVICEMAP) == 0;
     bool mapped = pinned && driver.cuMemHostGetDevicePointer_v2(&results, host, 0) == CUDA_SUCCESS;
     driver_restore_capture_mode(mode);
     if (!pinned) munmap(host, bytes);
+    if (allocated && !mapped) pool->cannot_map = true;
     if (!mapped) return;
     DigestSlot *slots = table_allocate(SLAB_SLOTS * sizeof *slots);
     for (size_t i = 0; i < SLAB_SLOTS; i++) {
@@ -73,7 +77,7 @@ static void grow(Context *context, Pool *pool) {
 
 static DigestSlot *take_slot(Context *context, Pool *pool) {
     DigestSlot *slot = pop(pool);
-    if (slot) return slot;
+    if (slot || pool->cannot_map) return slot;
     grow(context, pool);
     return pop(pool);
 }
