@@ -79,6 +79,8 @@ void binary_rewritten_free(Rewritten *rewritten);
 
 bool binary_knows_arch(int arch);
 bool binary_runs_on(BinaryImage *image, int arch);
+// Whether it holds only code that has yet to be compiled or linked into a cubin or PTX, as LTO IR.
+bool binary_is_intermediate(BinaryImage *image);
 // The newest architecture that the image has code for, preferring known ones. Zero if it has none.
 int binary_newest_arch(BinaryImage *image);
 // The kernels that the image offers on sm_`arch`, or on another if it has no code for that one.

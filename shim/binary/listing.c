@@ -14,6 +14,15 @@ bool binary_runs_on(BinaryImage *image, int arch) {
     return image_best_arch(image, FORMAT_CUBIN, arch) || image_best_arch(image, FORMAT_PTX, arch);
 }
 
+bool binary_is_intermediate(BinaryImage *image) {
+    LOCKED(&image_lock);
+    image_prepare(image);
+    IMAGE_EACH(entry, image) {
+        if (entry->format != FORMAT_OTHER) return false;
+    }
+    return image->entry_count > 0;
+}
+
 int binary_newest_arch(BinaryImage *image) {
     LOCKED(&image_lock);
     image_prepare(image);

@@ -24,9 +24,10 @@ static int parse_arch(const char *text) {
 
 static int summarise(const Scan *scan) {
     const uint64_t *kernels = scan->totals.kernels;
-    Verdict verdict = kernels[STATUS_UNORDERED]                    ? VERDICT_FAIL
-                      : kernels[STATUS_UNKNOWN] || scan->bad_input ? VERDICT_INCOMPLETE
-                                                                   : VERDICT_PASS;
+    bool in_doubt = kernels[STATUS_UNKNOWN] || scan->bad_input || scan->left_unread;
+    Verdict verdict = kernels[STATUS_UNORDERED] ? VERDICT_FAIL
+                      : in_doubt                ? VERDICT_INCOMPLETE
+                                                : VERDICT_PASS;
     char counts[TEXT_MAX];
     if (scan_describe_counts(kernels, counts) > 0 && !scan->json)
         printf("SUMMARY: detshim: %s: %s\n", verdict_name(verdict), counts);

@@ -24,13 +24,14 @@ typedef struct {
     ScannedKernel *kernels; // of the file in hand
     size_t saved_count;
     Totals totals;
-    bool bad_input;
+    bool bad_input, left_unread;
 } Scan;
 
 // scan_files.c: finds every image under a path. Each file's kernels are printed when it ends.
 void scan_path(Scan *scan, const char *path);
-// scan_kernels.c: adds an image's kernels to those of the file in hand. False if it is unreadable.
-bool scan_image(Scan *scan, Span bytes);
+// scan_kernels.c: adds an image's kernels to those of the file in hand.
+typedef enum { IMAGE_READ, IMAGE_INTERMEDIATE, IMAGE_UNREADABLE } ImageOutcome;
+ImageOutcome scan_image(Scan *scan, Span bytes);
 // scan_print.c: prints and counts the kernels of the file in hand, and forgets them.
 void scan_print_file(Scan *scan, const char *name);
 // Writes "5 kernels: 4 clean, 1 ordered" into TEXT_MAX bytes, and gives the total.

@@ -23,7 +23,7 @@ typedef struct {
     const char *name;
     Span bytes;
     int depth;
-    size_t images, unreadable;
+    size_t images, intermediate, unreadable;
     int step_shown; // of the progress line; 0 before the first
 } File;
 
@@ -57,7 +57,9 @@ static void visit_image(void *context, Span bytes) {
     File *file = context;
     show_progress(file, bytes);
     file->images++;
-    file->unreadable += !scan_image(file->scan, bytes);
+    ImageOutcome outcome = scan_image(file->scan, bytes);
+    file->intermediate += outcome == IMAGE_INTERMEDIATE;
+    file->unreadable += outcome == IMAGE_UNREADABLE;
     drop_pages(bytes);
 }
 
@@ -166,6 +168,12 @@ static size_t scan_bytes(Scan *scan, const char *name, Span bytes, int depth) {
     end_progress(&file);
     scan_print_file(scan, name);
     if (problem) complain(scan, name, problem);
+    scan->left_unread |= file.intermediate > 0;
+    if (file.intermediate)
+        output_line("scan: %s: %zu of its %zu %s only intermediate code, such as LTO IR. Scan what "
+                    "is linked from that.",
+                    name, file.intermediate, file.images,
+                    text_plural(file.intermediate, "modules has", "modules have"));
     if (file.unreadable)
         complain(scan, name,
                  TEXT("%zu of its %zu %s damaged, too large or in an unknown format",

@@ -76,14 +76,16 @@ static void add_kernel(Scan *scan, BinaryImage *image, const char *symbol, int a
     HASH_ADD_KEYPTR(hh, scan->kernels, kernel->symbol, length, kernel);
 }
 
-bool scan_image(Scan *scan, Span bytes) {
+ImageOutcome scan_image(Scan *scan, Span bytes) {
     BinaryImage *image = binary_open(bytes.data, bytes.size);
     int arch = scan->arch ? scan->arch : binary_newest_arch(image);
     char **symbols = binary_kernels(image, arch);
-    bool readable = symbols;
-    for (char **symbol = symbols; readable && *symbol; symbol++)
+    ImageOutcome outcome = !symbols                        ? IMAGE_UNREADABLE
+                           : binary_is_intermediate(image) ? IMAGE_INTERMEDIATE
+                                                           : IMAGE_READ;
+    for (char **symbol = symbols; symbol && *symbol; symbol++)
         add_kernel(scan, image, *symbol, arch);
     free(symbols);
     binary_close(image);
-    return readable;
+    return outcome;
 }

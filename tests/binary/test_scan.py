@@ -208,6 +208,13 @@ def test_an_instruction_from_the_future_is_unknown(tmp_path, ptx):
     assert statuses(tmp_path / "new.ptx")["counts"] == "unknown"
 
 
+def test_lto_ir_alone_does_not_pass(tmp_path):
+    result = command(
+        compile_text(tmp_path, "lto.fatbin", SOURCE, "-rdc=true", "-gencode=arch=compute_80,code=lto_80")
+    )
+    assert result.status == 3 and "only intermediate code" in result.stderr
+
+
 def test_saved_ptx_assembles(tmp_path, library):
     assert command("--save-ptx", tmp_path / "saved", library).status == 0
     saved = sorted((tmp_path / "saved").iterdir())
