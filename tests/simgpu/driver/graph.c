@@ -2,19 +2,7 @@
 
 #include <stdlib.h>
 
-struct CUuserObject_st {
-    Handle handle;
-    CUhostFn destroy;
-    void *argument;
-    uint64_t references;
-};
-
-static void release_object(CUuserObject object, unsigned count) {
-    if (object->references -= count) return;
-    if (!queue_exiting()) api_call_back(object->destroy, object->argument);
-    handle_revoke(object);
-    free(object);
-}
+#include "user_object.h"
 
 CUgraph graph_create(void) {
     return handle_create(GRAPH, sizeof(struct CUgraph_st));
@@ -29,9 +17,8 @@ static void free_node(CUgraphNode node) {
 
 void graph_destroy(CUgraph graph) {
     foreach (struct CUgraphNode_st, node, graph->nodes) free_node(node);
-    foreach (struct CUuserObject_st, object, graph->objects) release_object(object, 1);
     list_clear(&graph->nodes);
-    list_clear(&graph->objects);
+    user_objects_release(graph);
     handle_revoke(graph);
     free(graph);
 }
@@ -68,10 +55,7 @@ static CUgraph graph_clone(CUgraph graph) {
         foreach (struct CUgraphNode_st, earlier, node->dependencies)
             add_edge(clone->nodes.items[earlier->index], clone->nodes.items[node->index]);
     }
-    foreach (struct CUuserObject_st, object, graph->objects) {
-        object->references++;
-        list_append(&clone->objects, object);
-    }
+    user_objects_share(clone, graph);
     return clone;
 }
 
@@ -174,20 +158,36 @@ static bool follows(CUgraphNode node, CUgraphNode ancestor) {
     return found;
 }
 
-#define EDGES (CUgraph, graph), (const CUgraphNode *, from), (const CUgraphNode *, to)
+static CUresult connect(CUgraphNode from, CUgraphNode to) {
+    REQUIRE(!list_has(&to->dependencies, from) && !follows(from, to), INVALID_VALUE);
+    add_edge(from, to);
+    return CUDA_SUCCESS;
+}
 
-API(cuGraphAddDependencies_v2, 12030, AFTER_INIT, EDGES, (const CUgraphEdgeData *, edges),
-    (size_t, count)) {
+static CUresult disconnect(CUgraphNode from, CUgraphNode to) {
+    REQUIRE(list_has(&to->dependencies, from), INVALID_VALUE);
+    remove_edge(from, to);
+    return CUDA_SUCCESS;
+}
+
+static CUresult change_edges(CUresult (*change)(CUgraphNode from, CUgraphNode to), CUgraph graph,
+                             const CUgraphNode *from, const CUgraphNode *to,
+                             const CUgraphEdgeData *edges, size_t count) {
     REQUIRE(graph_has_nodes(graph, from, count) && graph_has_nodes(graph, to, count),
             INVALID_VALUE);
     for (size_t i = 0; i < count; i++) {
         REQUIRE(!edges || graph_edge_is_valid(from[i], graph_node_type(to[i]), &edges[i]),
                 INVALID_VALUE);
-        REQUIRE(!list_has(&to[i]->dependencies, from[i]), INVALID_VALUE);
-        REQUIRE(!follows(from[i], to[i]), INVALID_VALUE);
-        add_edge(from[i], to[i]);
+        TRY(change(from[i], to[i]));
     }
     return CUDA_SUCCESS;
+}
+
+#define EDGES (CUgraph, graph), (const CUgraphNode *, from), (const CUgraphNode *, to)
+
+API(cuGraphAddDependencies_v2, 12030, AFTER_INIT, EDGES, (const CUgraphEdgeData *, edges),
+    (size_t, count)) {
+    return change_edges(connect, graph, from, to, edges, count);
 }
 
 API(cuGraphAddDependencies, 10000, AFTER_INIT, EDGES, (size_t, count)) {
@@ -196,60 +196,9 @@ API(cuGraphAddDependencies, 10000, AFTER_INIT, EDGES, (size_t, count)) {
 
 API(cuGraphRemoveDependencies_v2, 12030, AFTER_INIT, EDGES, (const CUgraphEdgeData *, edges),
     (size_t, count)) {
-    REQUIRE(graph_has_nodes(graph, from, count) && graph_has_nodes(graph, to, count),
-            INVALID_VALUE);
-    for (size_t i = 0; i < count; i++) {
-        REQUIRE(!edges || graph_edge_is_valid(from[i], graph_node_type(to[i]), &edges[i]),
-                INVALID_VALUE);
-        REQUIRE(list_has(&to[i]->dependencies, from[i]), INVALID_VALUE);
-        remove_edge(from[i], to[i]);
-    }
-    return CUDA_SUCCESS;
+    return change_edges(disconnect, graph, from, to, edges, count);
 }
 
 API(cuGraphRemoveDependencies, 10000, AFTER_INIT, EDGES, (size_t, count)) {
     return do_cuGraphRemoveDependencies_v2(graph, from, to, NULL, count);
-}
-
-API(cuUserObjectCreate, 11030, AFTER_INIT, (CUuserObject *, out), (void *, argument),
-    (CUhostFn, destroy), (unsigned, references), (unsigned, flags)) {
-    REQUIRE(out && destroy && references, INVALID_VALUE);
-    REQUIRE(flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, INVALID_VALUE);
-    CUuserObject object = handle_create(USER_OBJECT, sizeof *object);
-    object->destroy = destroy;
-    object->argument = argument;
-    object->references = references;
-    ANSWER(out, object);
-}
-
-API(cuUserObjectRetain, 11030, AFTER_INIT, (CUuserObject, object), (unsigned, count)) {
-    REQUIRE(handle_is(object, USER_OBJECT) && count, INVALID_VALUE);
-    object->references += count;
-    return CUDA_SUCCESS;
-}
-
-API(cuUserObjectRelease, 11030, AFTER_INIT, (CUuserObject, object), (unsigned, count)) {
-    REQUIRE(handle_is(object, USER_OBJECT) && count && count <= object->references, INVALID_VALUE);
-    release_object(object, count);
-    return CUDA_SUCCESS;
-}
-
-API(cuGraphRetainUserObject, 11030, AFTER_INIT, (CUgraph, graph), (CUuserObject, object),
-    (unsigned, count), (unsigned, flags)) {
-    REQUIRE(handle_is(graph, GRAPH) && handle_is(object, USER_OBJECT), INVALID_VALUE);
-    REQUIRE(count && flags <= CU_GRAPH_USER_OBJECT_MOVE, INVALID_VALUE);
-    if (!flags) object->references += count;
-    while (count--) list_append(&graph->objects, object);
-    return CUDA_SUCCESS;
-}
-
-API(cuGraphReleaseUserObject, 11030, AFTER_INIT, (CUgraph, graph), (CUuserObject, object),
-    (unsigned, count)) {
-    REQUIRE(handle_is(graph, GRAPH) && count, INVALID_VALUE);
-    unsigned held = 0;
-    foreach (struct CUuserObject_st, each, graph->objects) held += each == object;
-    REQUIRE(count <= held, INVALID_VALUE);
-    for (unsigned i = 0; i < count; i++) list_remove(&graph->objects, object);
-    release_object(object, count);
-    return CUDA_SUCCESS;
 }

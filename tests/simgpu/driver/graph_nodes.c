@@ -1,7 +1,8 @@
 // Nodes that the application adds to a graph by hand, or changes.
+#include "context.h"
 #include "graph.h"
+#include "host_call.h"
 #include "launch.h"
-#include "stream.h"
 #include "transfer.h"
 
 // Each newer structure only adds members.
@@ -149,10 +150,7 @@ API(cuGraphKernelNodeSetAttribute, 11000, AFTER_INIT, (CUgraphNode, node), (CUke
     switch (id) {
     case CU_LAUNCH_ATTRIBUTE_PRIORITY: node->priority = value->priority; return CUDA_SUCCESS;
     case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: return set_work(node, &any, value->cooperative);
-    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
-        REQUIRE(value->clusterDim.x * value->clusterDim.y * value->clusterDim.z <= 1,
-                NOT_SUPPORTED);
-        return CUDA_SUCCESS;
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION: return launch_check_cluster(value);
     default: return CUDA_ERROR_NOT_SUPPORTED;
     }
 }

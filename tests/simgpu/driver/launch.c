@@ -156,6 +156,11 @@ bool launch_is_cooperative(const Work *work) {
     return ((const Launch *)work)->cooperative;
 }
 
+CUresult launch_check_cluster(const CUlaunchAttributeValue *value) {
+    REQUIRE(value->clusterDim.x * value->clusterDim.y * value->clusterDim.z <= 1, NOT_SUPPORTED);
+    return CUDA_SUCCESS;
+}
+
 // A CUkernel runs in its stream's context; a CUfunction's context must be current as well.
 static CUresult submit(CUDA_KERNEL_NODE_PARAMS params, CUstream stream, bool cooperative) {
     TRY(stream_resolve(&stream));
@@ -193,9 +198,7 @@ API_PTSZ(cuLaunchKernelEx, 11060, (const CUlaunchConfig *, config), (CUfunction,
         CUlaunchAttributeID id = config->attrs[i].id;
         const CUlaunchAttributeValue *value = &config->attrs[i].value;
         if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) cooperative = value->cooperative;
-        if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
-            REQUIRE(value->clusterDim.x * value->clusterDim.y * value->clusterDim.z <= 1,
-                    NOT_SUPPORTED);
+        if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) TRY(launch_check_cluster(value));
         REQUIRE(id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT &&
                     id != CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT,
                 NOT_SUPPORTED);

@@ -9,3 +9,5 @@ CUresult launch_work(const CUDA_KERNEL_NODE_PARAMS *params, CUcontext context, b
 // The parameters stay valid as long as the work does.
 CUDA_KERNEL_NODE_PARAMS launch_params(const Work *work);
 bool launch_is_cooperative(const Work *work);
+// Only a cluster of one block is simulated.
+CUresult launch_check_cluster(const CUlaunchAttributeValue *value);

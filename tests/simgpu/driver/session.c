@@ -1,7 +1,6 @@
 #include "session.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -59,65 +58,4 @@ uint64_t random_at(Purpose purpose, uint64_t index) {
 uint64_t random_next(Purpose purpose) {
     static uint64_t drawn[PURPOSES];
     return random_at(purpose, drawn[purpose]++);
-}
-
-void complain(const char *format, ...) {
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "simgpu: %s\n", text);
-}
-
-static void *or_abort(void *memory) {
-    if (memory) return memory;
-    complain("the host is out of memory");
-    abort();
-}
-
-void *allocate(size_t size) {
-    return or_abort(calloc(1, size ? size : 1));
-}
-
-void *duplicate(const void *data, size_t size) {
-    return memcpy(allocate(size), data, size);
-}
-
-void list_insert(List *list, size_t index, void *item) {
-    size_t count = list->count++;
-    if ((count & (count - 1)) == 0) // the capacity is at least the next power of two
-        list->items = or_abort(realloc(list->items, (count ? 2 * count : 1) * sizeof item));
-    memmove(list->items + index + 1, list->items + index, (count - index) * sizeof item);
-    list->items[index] = item;
-}
-
-void list_append(List *list, void *item) {
-    list_insert(list, list->count, item);
-}
-
-static size_t list_index(const List *list, const void *item) {
-    size_t index = 0;
-    while (index < list->count && list->items[index] != item) index++;
-    return index;
-}
-
-bool list_has(const List *list, const void *item) {
-    return list_index(list, item) < list->count;
-}
-
-void list_merge(List *list, const List *other) {
-    foreach (void, item, *other)
-        if (!list_has(list, item)) list_append(list, item);
-}
-
-void list_remove(List *list, const void *item) {
-    size_t index = list_index(list, item);
-    if (index == list->count) return;
-    memmove(list->items + index, list->items + index + 1, (--list->count - index) * sizeof item);
-}
-
-void list_clear(List *list) {
-    free(list->items);
-    *list = (List){0};
 }

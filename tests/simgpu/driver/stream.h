@@ -31,6 +31,5 @@ void stream_append(CUstream stream, Work *work, Op *also);
 CUresult stream_submit(CUstream stream, Work *work);
 CUresult stream_synchronize(CUstream stream);
 
-Work *host_work(CUhostFn function, void *argument);
 // Never reused, and never 0.
 uint64_t thread_id(void);

@@ -42,7 +42,7 @@ bool memory_is_reserved(uint64_t address) {
     return reservation_around(address, 1);
 }
 
-// The wanted address is a hint, and is not taken.
+// The wanted address is a hint, taken if it is free and aligned.
 API(cuMemAddressReserve, 10020, AFTER_INIT, (CUdeviceptr *, address), (size_t, size),
     (size_t, alignment), (CUdeviceptr, wanted), (unsigned long long, flags)) {
     REQUIRE(address && is_whole(0, size) && !(alignment & (alignment - 1)) && !flags,

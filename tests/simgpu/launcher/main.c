@@ -46,13 +46,18 @@ static const char *join(const char *first, const char *second) {
     return text;
 }
 
-static void prepend(const char *variable, const char *item) {
-    const char *rest = getenv(variable);
+// Either part may be null or empty.
+static void set_list(const char *variable, const char *head, const char *tail) {
+    const char *colon = head && *head && tail && *tail ? ":" : "";
     char *list;
-    if (asprintf(&list, "%s%s%s", item, rest && *rest ? ":" : "", rest ? rest : "") < 0)
+    if (asprintf(&list, "%s%s%s", head ? head : "", colon, tail ? tail : "") < 0)
         fail("out of memory");
     setenv(variable, list, 1);
     free(list);
+}
+
+static void prepend(const char *variable, const char *item) {
+    set_list(variable, item, getenv(variable));
 }
 
 static void set_number(const char *variable, const char *option, const char *text,
@@ -135,12 +140,7 @@ static void prepare_jax(const char *folder) {
     setenv("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1", 1);
     // Three quarters of the device would take seconds to fill with leftovers.
     setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false", 0);
-    const char *preloads = getenv("LD_PRELOAD");
-    char *list;
-    if (asprintf(&list, "%s:%s/device_files.so", preloads ? preloads : "", toolkit) < 0)
-        fail("out of memory");
-    setenv("LD_PRELOAD", list + (*list == ':'), 1);
-    free(list);
+    set_list("LD_PRELOAD", getenv("LD_PRELOAD"), join(toolkit, "/device_files.so"));
 }
 
 static const struct framework {
