@@ -182,6 +182,31 @@ def rule_nodes_follow_their_edges_and_can_be_changed():
     fails(Error.GRAPH_EXEC_UPDATE_FAILURE, "cuGraphExecUpdate_v2", executable, graph, words(0, 0, 0))
 
 
+def rule_an_edge_is_added_once_makes_no_cycle_and_can_be_removed():
+    target, graph = {"kernel": start(), "address": zeros()}, make("cuGraphCreate", 0)
+    first, second = (words(add_step(graph, digit=digit, **target)) for digit in (1, 2))
+    call("cuGraphAddDependencies", graph, first, second, 1)
+    fails(Error.INVALID_VALUE, "cuGraphAddDependencies", graph, first, second, 1)
+    fails(Error.INVALID_VALUE, "cuGraphAddDependencies", graph, second, first, 1)
+    fails(Error.INVALID_VALUE, "cuGraphRemoveDependencies", graph, second, first, 1)
+    call("cuGraphRemoveDependencies", graph, first, second, 1)
+    call("cuGraphAddDependencies", graph, second, first, 1)
+    call("cuGraphLaunch", instantiate(graph), 0)
+    assert read(target["address"]) == 21
+
+
+def rule_a_user_object_lasts_as_long_as_any_graph_that_has_it():
+    start()
+    graph, destroyed = make("cuGraphCreate", 0), []
+    destroy = c.CFUNCTYPE(None, c.c_void_p)(destroyed.append)
+    call("cuGraphRetainUserObject", graph, make("cuUserObjectCreate", 7, destroy, 1, 1), 1, 1)
+    clone = make("cuGraphClone", graph)
+    call("cuGraphDestroy", graph)
+    assert destroyed == []
+    call("cuGraphDestroy", clone)
+    assert destroyed == [7]
+
+
 def rule_nodes_without_edges_vary():
     kernel, address, graph, orders = start(), zeros(), make("cuGraphCreate", 0), []
     for digit in (1, 2):

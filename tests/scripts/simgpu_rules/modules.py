@@ -124,6 +124,15 @@ def rule_launch_limits_hold():
     assert read(address) == 2
 
 
+def rule_a_required_block_is_the_only_one_allowed():
+    start()
+    kernel, address = load(PTX.replace(b"digit) {", b"digit) .reqntid 2 {")), zeros(8)
+    launch(kernel, address, 1, threads=1, error=Error.INVALID_VALUE)
+    fails(Error.INVALID_VALUE, "cuLaunchKernel", kernel, 1, 1, 1, 1, 2, 1, 0, 0, parameters(address, 2), 0)
+    launch(kernel, address, 3, threads=2)
+    assert read(address) == 3
+
+
 def rule_parameters_may_come_packed_and_are_copied():
     kernel, address = start(), zeros()
     packed, size = words(address, 7), words(12)

@@ -83,8 +83,12 @@ static CUresult check_shape(const CUDA_KERNEL_NODE_PARAMS *p, CUfunction functio
     REQUIRE(p->blockDimX <= MAX_BLOCK_THREADS && p->blockDimY <= MAX_BLOCK_THREADS &&
                 p->blockDimZ <= MAX_BLOCK_Z,
             INVALID_VALUE);
-    unsigned threads = p->blockDimX * p->blockDimY * p->blockDimZ;
-    REQUIRE(threads && threads <= ptx_kernel_info(function->ptx)->max_threads, INVALID_VALUE);
+    const PtxKernelInfo *info = ptx_kernel_info(function->ptx);
+    uint32_t block[3] = {p->blockDimX, p->blockDimY, p->blockDimZ};
+    unsigned threads = block[0] * block[1] * block[2];
+    REQUIRE(threads && threads <= info->max_threads, INVALID_VALUE);
+    REQUIRE(!*info->required_block || memcmp(block, info->required_block, sizeof block) == 0,
+            INVALID_VALUE);
     REQUIRE(p->sharedMemBytes <= (unsigned)function_max_dynamic_shared(function), INVALID_VALUE);
     if (!cooperative) return CUDA_SUCCESS;
     uint64_t resident = function_blocks_per_multiprocessor(function, threads, p->sharedMemBytes);

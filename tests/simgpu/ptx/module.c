@@ -29,30 +29,33 @@ static Function *declare_function(PtxModule *module, Token name) {
     return function;
 }
 
-// tuning = (directive (N ("," N)*)? | ".pragma" string ";")*. Returns the most threads allowed.
-static uint32_t parse_tuning(Lexer *lexer) {
-    uint32_t max_threads = MAX_BLOCK_THREADS;
+// tuning = (directive (N ("," N)*)? | ".pragma" string ";")*. Returns the limits on a block.
+static PtxKernelInfo parse_tuning(Lexer *lexer) {
+    PtxKernelInfo limits = {.max_threads = MAX_BLOCK_THREADS};
     while (lex_at_directive(lexer)) {
         Token directive = ptx_lex_take(lexer);
         if (token_is(directive, ".pragma")) ptx_lex_skip_past(lexer, ";");
-        uint32_t product = 1;
-        while (lex_at_number(lexer) || lex_accept(lexer, ","))
-            product *= ptx_lex_number(lexer, U32);
-        if (token_is(directive, ".maxntid") || token_is(directive, ".reqntid"))
-            max_threads = product;
+        uint32_t block[3] = {1, 1, 1};
+        for (int axis = 0; axis < 3 && (lex_at_number(lexer) || lex_accept(lexer, ",")); axis++)
+            block[axis] = ptx_lex_number(lexer, U32);
+        bool required = token_is(directive, ".reqntid");
+        if (required) memcpy(limits.required_block, block, sizeof block);
+        if (required || token_is(directive, ".maxntid"))
+            limits.max_threads = block[0] * block[1] * block[2];
     }
-    return max_threads;
+    return limits;
 }
 
-static void add_kernel(PtxModule *module, Function *function, uint32_t max_threads,
+static void add_kernel(PtxModule *module, Function *function, PtxKernelInfo limits,
                        Failure *failure) {
     PtxKernel *kernel = ptx_allocate(1, sizeof *kernel);
     *kernel = (PtxKernel){.module = module, .function = function, .params = ARRAY_OF(PtxParam)};
     function->kernel = kernel;
     append(&module->kernels, (const void *)&kernel);
     PtxKernelInfo *info = &kernel->info;
-    *info = (PtxKernelInfo){
-        .name = function->name, .max_threads = max_threads, .target = module->target};
+    *info = limits;
+    info->name = function->name;
+    info->target = module->target;
     Lexer lexer = ptx_lex_at(module->text, function->parameters, failure);
     for (Declaration next; ptx_next_parameter(&lexer, !info->param_count, &next);) {
         PtxParam param = {align_up(info->param_bytes, next.alignment), next.size};
@@ -73,7 +76,7 @@ static void index_function(PtxModule *module, Lexer *lexer, bool is_kernel) {
     const char *results = token_is(lexer->token, "(") ? skip_parameters(lexer) : NULL;
     Function *function = declare_function(module, ptx_lex_name(lexer));
     const char *parameters = skip_parameters(lexer);
-    uint32_t max_threads = parse_tuning(lexer);
+    PtxKernelInfo limits = parse_tuning(lexer);
     if (!function->body) {
         function->results = results;
         function->parameters = parameters;
@@ -82,7 +85,7 @@ static void index_function(PtxModule *module, Lexer *lexer, bool is_kernel) {
     if (function->body) ptx_lex_fail(lexer, "%s is defined twice", function->name);
     function->body = lexer->token.text;
     ptx_lex_skip_block(lexer);
-    if (is_kernel) add_kernel(module, function, max_threads, lexer->failure);
+    if (is_kernel) add_kernel(module, function, limits, lexer->failure);
 }
 
 // The size of `name[] = {...}`.

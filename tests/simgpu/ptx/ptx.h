@@ -39,8 +39,9 @@ typedef struct {
     const PtxParam *params;
     uint32_t param_count, param_bytes;
     uint32_t static_shared_bytes, local_bytes;
-    uint32_t max_threads; // from .maxntid or .reqntid, else 1024
-    uint32_t target;      // 120 for sm_120
+    uint32_t max_threads;       // from .maxntid or .reqntid, else 1024
+    uint32_t required_block[3]; // from .reqntid, else zeros
+    uint32_t target;            // 120 for sm_120
 } PtxKernelInfo;
 
 typedef struct {
@@ -67,7 +68,7 @@ typedef enum {
     PTX_UNSUPPORTED,
 } PtxStatus;
 
-// Takes over `text`, a NUL-terminated string from malloc. Bodies are decoded at their first launch.
+// Takes over `text`, a NUL-terminated string from malloc. Bodies are decoded at their first use.
 PtxModule *ptx_load(char *text, const PtxMemory *memory, PtxError *error);
 void ptx_unload(PtxModule *module);
 
