@@ -43,13 +43,13 @@ static void shuffle(Warp *warp, const Instruction *in, Lanes lanes) {
 
 static void vote(Warp *warp, const Instruction *in, Lanes lanes) {
     Lanes holds = lanes_where(warp, in, 1);
+    uint64_t *results = ROW(0);
     EACH_LANE(lane, lanes) {
         Lanes group = group_of(warp, in, lanes, lane), ayes = holds & group;
-        ROW(0)
-        [lane] = in->mode == BALLOT ? ayes
-                 : in->mode == ALL  ? ayes == group
-                 : in->mode == ANY  ? ayes != 0
-                                    : ayes == group || !ayes;
+        results[lane] = in->mode == BALLOT ? ayes
+                        : in->mode == ALL  ? ayes == group
+                        : in->mode == ANY  ? ayes != 0
+                                           : ayes == group || !ayes;
     }
 }
 
@@ -72,8 +72,9 @@ static void reduce(Warp *warp, const Instruction *in, Lanes lanes) {
     for (Lanes rest = lanes; rest;) {
         Lanes group = group_of(warp, in, lanes, first_lane(rest));
         uint64_t total = values[first_lane(group)];
-        EACH_LANE(lane, group & (group - 1))
-        total = ptx_combine_integers(in, total, values[lane], 0);
+        EACH_LANE(lane, group & (group - 1)) {
+            total = ptx_combine_integers(in, total, values[lane], 0);
+        }
         EACH_LANE(lane, group) results[lane] = total;
         rest &= ~group;
     }

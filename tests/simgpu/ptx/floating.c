@@ -95,8 +95,9 @@ PLAIN(add, +)
 PLAIN(subtract, -)
 PLAIN(multiply, *)
 PLAIN(divide, /)
-WITH_HOST_FMA LANEWISE(fused_f32, f32_bits(fmaf(as_f32(a), as_f32(b), as_f32(c)))) WITH_HOST_FMA
-    LANEWISE(fused_f64, f64_bits(fma(as_f64(a), as_f64(b), as_f64(c))))
+#define FUSED(name, expression) WITH_HOST_FMA LANEWISE(name, expression)
+FUSED(fused_f32, f32_bits(fmaf(as_f32(a), as_f32(b), as_f32(c))))
+FUSED(fused_f64, f64_bits(fma(as_f64(a), as_f64(b), as_f64(c))))
 
 #define SELECTOR(name)                                                                             \
     static Handler *select_##name(Instruction *in) {                                               \
@@ -104,9 +105,13 @@ WITH_HOST_FMA LANEWISE(fused_f32, f32_bits(fmaf(as_f32(a), as_f32(b), as_f32(c))
         if (in->flags || in->rounding) return name;                                                \
         return in->type == F32 ? name##_f32 : in->type == F64 ? name##_f64 : name;                 \
     }
-        SELECTOR(add) SELECTOR(subtract) SELECTOR(multiply) SELECTOR(divide) SELECTOR(fused)
+SELECTOR(add)
+SELECTOR(subtract)
+SELECTOR(multiply)
+SELECTOR(divide)
+SELECTOR(fused)
 
-            static bool has_property(const Instruction *in, uint64_t bits) {
+static bool has_property(const Instruction *in, uint64_t bits) {
     double value = ptx_widen(in->type, bits);
     bool subnormal = value != 0 && read_float(in->type, bits, true) == 0;
     switch (in->mode) {

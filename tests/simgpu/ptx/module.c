@@ -178,19 +178,10 @@ static void free_function(Function *function) {
 }
 
 void ptx_unload(PtxModule *module) {
-    Function *function = module->functions;
-    HASH_CLEAR(hh, module->functions);
-    for (Function *next; function; function = next) {
-        next = function->hh.next;
-        free_function(function);
-    }
-    Variable *variable = module->variables;
-    HASH_CLEAR(hh, module->variables);
-    for (Variable *next; variable; variable = next) {
-        next = variable->hh.next;
+    FREE_TABLE(module->functions, free_function);
+    for (const Variable *variable = module->variables; variable; variable = variable->hh.next)
         if (variable->address) module->memory.release(module->memory.context, variable->address);
-        free(variable);
-    }
+    FREE_TABLE(module->variables, free);
     utarray_done(&module->kernels);
     free(module->text);
     free(module);

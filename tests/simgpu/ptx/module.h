@@ -5,6 +5,17 @@
 
 #include <uthash.h>
 
+// Empties a hash table, and calls `release` with each of its items.
+#define FREE_TABLE(table, release)                                                                 \
+    do {                                                                                           \
+        __typeof__(table) item = (table), next;                                                    \
+        HASH_CLEAR(hh, table);                                                                     \
+        for (; item; item = next) {                                                                \
+            next = item->hh.next;                                                                  \
+            release(item);                                                                         \
+        }                                                                                          \
+    } while (0)
+
 typedef struct Function {
     char *name;
     uint32_t index;

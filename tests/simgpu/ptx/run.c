@@ -99,8 +99,10 @@ static void start_warp(Warp *warp) {
         warp->registers = ptx_allocate(1, program->rows * sizeof(Row) + local_bytes);
     }
     warp->local = memset(warp->registers + program->rows, LOCAL_LEFTOVERS, local_bytes);
-    for (uint32_t i = 1; i < LENGTH(program->routines); i++) EACH_LANE(lane, warp->alive)
-    memset(local_memory(warp, lane) + ITEMS(Routine, program->routines)[i].link, 0, sizeof(Link));
+    for (uint32_t i = 1; i < LENGTH(program->routines); i++) {
+        uint32_t link = ITEMS(Routine, program->routines)[i].link;
+        EACH_LANE(lane, warp->alive) memset(local_memory(warp, lane) + link, 0, sizeof(Link));
+    }
     ptx_fill_specials(warp);
 }
 

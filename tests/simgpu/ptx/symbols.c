@@ -20,18 +20,10 @@ static Symbol *insert(Symbol **table, Token name, Symbol symbol) {
     return copy;
 }
 
-static void free_table(Symbol *table) {
-    Symbol *symbol = table;
-    HASH_CLEAR(hh, table);
-    for (Symbol *next; symbol; symbol = next) {
-        next = symbol->hh.next;
-        free(symbol);
-    }
-}
-
 static void drop_scope(Decoder *decoder) {
-    free_table(innermost(decoder)->names);
-    free_table(innermost(decoder)->ranges);
+    Scope *scope = innermost(decoder);
+    FREE_TABLE(scope->names, free);
+    FREE_TABLE(scope->ranges, free);
     utarray_pop_back(&decoder->scopes);
 }
 
@@ -63,12 +55,7 @@ void ptx_close_scope(Decoder *decoder) {
 
 void ptx_forget_names(Decoder *decoder) {
     while (LENGTH(decoder->scopes)) drop_scope(decoder);
-    Constant *constant = decoder->constants;
-    HASH_CLEAR(hh, decoder->constants);
-    for (Constant *next; constant; constant = next) {
-        next = constant->hh.next;
-        free(constant);
-    }
+    FREE_TABLE(decoder->constants, free);
 }
 
 Symbol *ptx_define(Decoder *decoder, Token name, Symbol symbol) {
