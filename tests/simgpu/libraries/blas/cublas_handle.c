@@ -184,8 +184,7 @@ cublasStatus_t cublasGetVersion_v2(cublasHandle_t handle, int *version) {
 }
 
 cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value) {
-    return version_property(blas_version(), type, value) ? CUBLAS_STATUS_SUCCESS
-                                                         : CUBLAS_STATUS_INVALID_VALUE;
+    return blas_property(type, value);
 }
 
 size_t cublasGetCudartVersion(void) {

@@ -10,6 +10,11 @@ int blas_cudart_version(void) {
     return library_major() == 12 ? 12090 : 13000;
 }
 
+cublasStatus_t blas_property(libraryPropertyType type, int *value) {
+    return version_property(blas_version(), type, value) ? CUBLAS_STATUS_SUCCESS
+                                                         : CUBLAS_STATUS_INVALID_VALUE;
+}
+
 const char *blas_status_name(cublasStatus_t status) {
     switch (status) {
         NAME_CASE(CUBLAS_STATUS_SUCCESS);

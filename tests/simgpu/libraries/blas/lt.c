@@ -164,11 +164,8 @@ cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t *alg
     const uint64_t flags = CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA;
     if (name != CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS)
         return refuse(CUBLAS_STATUS_NOT_SUPPORTED, "attribute %d in %s", name, __func__);
-    if (!algo || id_of(algo) < 0 || (size ? !value || size != sizeof flags : !written))
-        return CUBLAS_STATUS_INVALID_VALUE;
-    if (written) *written = sizeof flags;
-    if (size) memcpy(value, &flags, size);
-    return CUBLAS_STATUS_SUCCESS;
+    if (!algo || id_of(algo) < 0) return CUBLAS_STATUS_INVALID_VALUE;
+    return lt_answer(&flags, sizeof flags, value, size, written);
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t descriptor,
@@ -220,8 +217,7 @@ size_t cublasLtGetCudartVersion(void) {
 }
 
 cublasStatus_t cublasLtGetProperty(libraryPropertyType type, int *value) {
-    return version_property(blas_version(), type, value) ? CUBLAS_STATUS_SUCCESS
-                                                         : CUBLAS_STATUS_INVALID_VALUE;
+    return blas_property(type, value);
 }
 
 const char *cublasLtGetStatusName(cublasStatus_t status) {

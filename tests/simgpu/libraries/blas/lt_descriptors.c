@@ -12,63 +12,67 @@ typedef struct {
 
 #define FIELD(Type, field, name)                                                                   \
     { name, offsetof(Type, field), sizeof((Type *)0)->field }
+#define LAYOUT(field, name) FIELD(LtLayout, field, CUBLASLT_MATRIX_LAYOUT_##name)
+#define OPERATION(field, name) FIELD(LtOperation, field, CUBLASLT_MATMUL_DESC_##name)
+#define PREFERENCE(field, name) FIELD(LtPreference, field, CUBLASLT_MATMUL_PREF_##name)
+#define ALGORITHM(field, name) FIELD(LtAlgorithm, field, CUBLASLT_ALGO_CONFIG_##name)
 
 static const Attribute layout_attributes[] = {
-    FIELD(LtLayout, type, CUBLASLT_MATRIX_LAYOUT_TYPE),
-    FIELD(LtLayout, order, CUBLASLT_MATRIX_LAYOUT_ORDER),
-    FIELD(LtLayout, rows, CUBLASLT_MATRIX_LAYOUT_ROWS),
-    FIELD(LtLayout, columns, CUBLASLT_MATRIX_LAYOUT_COLS),
-    FIELD(LtLayout, leading, CUBLASLT_MATRIX_LAYOUT_LD),
-    FIELD(LtLayout, batch_count, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT),
-    FIELD(LtLayout, batch_stride, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET),
-    FIELD(LtLayout, batch_mode, CUBLASLT_MATRIX_LAYOUT_BATCH_MODE),
+    LAYOUT(type, TYPE),
+    LAYOUT(order, ORDER),
+    LAYOUT(rows, ROWS),
+    LAYOUT(columns, COLS),
+    LAYOUT(leading, LD),
+    LAYOUT(batch_count, BATCH_COUNT),
+    LAYOUT(batch_stride, STRIDED_BATCH_OFFSET),
+    LAYOUT(batch_mode, BATCH_MODE),
     {0},
 };
 
 static const Attribute operation_attributes[] = {
-    FIELD(LtOperation, compute, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE),
-    FIELD(LtOperation, scale_type, CUBLASLT_MATMUL_DESC_SCALE_TYPE),
-    FIELD(LtOperation, pointer_mode, CUBLASLT_MATMUL_DESC_POINTER_MODE),
-    FIELD(LtOperation, transpose_a, CUBLASLT_MATMUL_DESC_TRANSA),
-    FIELD(LtOperation, transpose_b, CUBLASLT_MATMUL_DESC_TRANSB),
-    FIELD(LtOperation, epilogue, CUBLASLT_MATMUL_DESC_EPILOGUE),
-    FIELD(LtOperation, bias, CUBLASLT_MATMUL_DESC_BIAS_POINTER),
-    FIELD(LtOperation, bias_batch_stride, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE),
-    FIELD(LtOperation, bias_type, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE),
-    FIELD(LtOperation, sm_count_target, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET),
-    FIELD(LtOperation, fast_accumulation, CUBLASLT_MATMUL_DESC_FAST_ACCUM),
-    FIELD(LtOperation, auxiliary, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER),
-    FIELD(LtOperation, auxiliary_leading, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD),
-    FIELD(LtOperation, auxiliary_batch_stride, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE),
-    FIELD(LtOperation, scales[0], CUBLASLT_MATMUL_DESC_A_SCALE_POINTER),
-    FIELD(LtOperation, scales[1], CUBLASLT_MATMUL_DESC_B_SCALE_POINTER),
-    FIELD(LtOperation, scales[2], CUBLASLT_MATMUL_DESC_C_SCALE_POINTER),
-    FIELD(LtOperation, scales[3], CUBLASLT_MATMUL_DESC_D_SCALE_POINTER),
-    FIELD(LtOperation, scales[4], CUBLASLT_MATMUL_DESC_AMAX_D_POINTER),
+    OPERATION(compute, COMPUTE_TYPE),
+    OPERATION(scale_type, SCALE_TYPE),
+    OPERATION(pointer_mode, POINTER_MODE),
+    OPERATION(transpose_a, TRANSA),
+    OPERATION(transpose_b, TRANSB),
+    OPERATION(epilogue, EPILOGUE),
+    OPERATION(bias, BIAS_POINTER),
+    OPERATION(bias_batch_stride, BIAS_BATCH_STRIDE),
+    OPERATION(bias_type, BIAS_DATA_TYPE),
+    OPERATION(sm_count_target, SM_COUNT_TARGET),
+    OPERATION(fast_accumulation, FAST_ACCUM),
+    OPERATION(auxiliary, EPILOGUE_AUX_POINTER),
+    OPERATION(auxiliary_leading, EPILOGUE_AUX_LD),
+    OPERATION(auxiliary_batch_stride, EPILOGUE_AUX_BATCH_STRIDE),
+    OPERATION(scales[0], A_SCALE_POINTER),
+    OPERATION(scales[1], B_SCALE_POINTER),
+    OPERATION(scales[2], C_SCALE_POINTER),
+    OPERATION(scales[3], D_SCALE_POINTER),
+    OPERATION(scales[4], AMAX_D_POINTER),
     {0},
 };
 
 static const Attribute preference_attributes[] = {
-    FIELD(LtPreference, search_mode, CUBLASLT_MATMUL_PREF_SEARCH_MODE),
-    FIELD(LtPreference, max_workspace_bytes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES),
-    FIELD(LtPreference, reduction_mask, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK),
-    FIELD(LtPreference, alignment[0], CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES),
-    FIELD(LtPreference, alignment[1], CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES),
-    FIELD(LtPreference, alignment[2], CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES),
-    FIELD(LtPreference, alignment[3], CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES),
+    PREFERENCE(search_mode, SEARCH_MODE),
+    PREFERENCE(max_workspace_bytes, MAX_WORKSPACE_BYTES),
+    PREFERENCE(reduction_mask, REDUCTION_SCHEME_MASK),
+    PREFERENCE(alignment[0], MIN_ALIGNMENT_A_BYTES),
+    PREFERENCE(alignment[1], MIN_ALIGNMENT_B_BYTES),
+    PREFERENCE(alignment[2], MIN_ALIGNMENT_C_BYTES),
+    PREFERENCE(alignment[3], MIN_ALIGNMENT_D_BYTES),
     {0},
 };
 
 static const Attribute algorithm_attributes[] = {
-    FIELD(LtAlgorithm, id, CUBLASLT_ALGO_CONFIG_ID),
-    FIELD(LtAlgorithm, splits, CUBLASLT_ALGO_CONFIG_SPLITK_NUM),
-    FIELD(LtAlgorithm, reduction, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME),
-    FIELD(LtAlgorithm, tile, CUBLASLT_ALGO_CONFIG_TILE_ID),
-    FIELD(LtAlgorithm, stages, CUBLASLT_ALGO_CONFIG_STAGES_ID),
-    FIELD(LtAlgorithm, swizzling, CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING),
-    FIELD(LtAlgorithm, option, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION),
-    FIELD(LtAlgorithm, inner_shape, CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID),
-    FIELD(LtAlgorithm, cluster_shape, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID),
+    ALGORITHM(id, ID),
+    ALGORITHM(splits, SPLITK_NUM),
+    ALGORITHM(reduction, REDUCTION_SCHEME),
+    ALGORITHM(tile, TILE_ID),
+    ALGORITHM(stages, STAGES_ID),
+    ALGORITHM(swizzling, CTA_SWIZZLING),
+    ALGORITHM(option, CUSTOM_OPTION),
+    ALGORITHM(inner_shape, INNER_SHAPE_ID),
+    ALGORITHM(cluster_shape, CLUSTER_SHAPE_ID),
     {0},
 };
 
@@ -87,15 +91,20 @@ static cublasStatus_t set(const Attribute *attribute, void *object, const void *
     return CUBLAS_STATUS_SUCCESS;
 }
 
-// A size of 0 asks for the size.
+cublasStatus_t lt_answer(const void *held, size_t held_size, void *value, size_t size,
+                         size_t *written) {
+    if (size ? !value || size != held_size : !written) return CUBLAS_STATUS_INVALID_VALUE;
+    if (written) *written = held_size;
+    if (size) memcpy(value, held, size);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 static cublasStatus_t get(const Attribute *attribute, const void *object, void *value, size_t size,
                           size_t *written) {
     if (!attribute) return CUBLAS_STATUS_NOT_SUPPORTED;
-    if (!object || (size ? !value || size != attribute->size : !written))
-        return CUBLAS_STATUS_INVALID_VALUE;
-    if (written) *written = attribute->size;
-    if (size) memcpy(value, (const char *)object + attribute->offset, size);
-    return CUBLAS_STATUS_SUCCESS;
+    if (!object) return CUBLAS_STATUS_INVALID_VALUE;
+    return lt_answer((const char *)object + attribute->offset, attribute->size, value, size,
+                     written);
 }
 
 #define ACCESSORS(prefix, Writable, Readable, Name, table)                                         \
@@ -151,19 +160,22 @@ cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t 
     return initialise(preference, size, &value, sizeof value);
 }
 
+// With no memory for the descriptor, its Init reports that.
+#define CREATE(result, init)                                                                       \
+    if (!(result)) return CUBLAS_STATUS_INVALID_VALUE;                                             \
+    *(result) = calloc(1, sizeof **(result));                                                      \
+    return init
+
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *layout, cudaDataType type,
                                           uint64_t rows, uint64_t columns, int64_t leading) {
-    *layout = calloc(1, sizeof **layout);
-    return cublasLtMatrixLayoutInit(*layout, type, rows, columns, leading);
+    CREATE(layout, cublasLtMatrixLayoutInit(*layout, type, rows, columns, leading));
 }
 
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *operation,
                                         cublasComputeType_t compute, cudaDataType_t scale) {
-    *operation = calloc(1, sizeof **operation);
-    return cublasLtMatmulDescInit(*operation, compute, scale);
+    CREATE(operation, cublasLtMatmulDescInit(*operation, compute, scale));
 }
 
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *preference) {
-    *preference = calloc(1, sizeof **preference);
-    return cublasLtMatmulPreferenceInit(*preference);
+    CREATE(preference, cublasLtMatmulPreferenceInit(*preference));
 }

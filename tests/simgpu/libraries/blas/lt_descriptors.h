@@ -33,3 +33,7 @@ typedef struct {
     uint32_t tile, stages, swizzling, option; // all "undefined" here, which is 0
     uint16_t inner_shape, cluster_shape;
 } LtAlgorithm;
+
+// Answers any GetAttribute call with what is held. A `size` of 0 asks for the size.
+cublasStatus_t lt_answer(const void *held, size_t held_size, void *value, size_t size,
+                         size_t *written);
