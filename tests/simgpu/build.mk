@@ -26,6 +26,12 @@ build/sim/lib/libnvrtc.so.12: $(addprefix tests/simgpu/nvrtc/,compile.c exports.
 	@$(CC) -isystem $(TORCH_INCLUDE) $(C_FLAGS) -MF build/sim/nvrtc.d -shared $< -o $@ \
 	    -Wl,-soname,$(@F),--version-script,$(word 2,$^),--no-as-needed build/sim/empty.so -ldl
 
+# For the stand-in with this soname: its refusals, and beside them its version script.
+build/sim/exports/%.o: tests/simgpu/exports.sh tests/simgpu/runtime/refusal.h | $(TORCH_READY) $(TOOLS_READY)
+	@mkdir -p $(@D)
+	@$< $* $(@:.o=) $$(ls $(TORCH_ENV)/lib/$* $(CUDA_LIB)/$* 2>/dev/null)
+	@$(CC) -fPIC -Itests/simgpu -isystem $(CUDA_HOME)/include -c -o $@ $(@:.o=.c)
+
 RUNTIME_SOURCE := tests/simgpu/runtime
 RUNTIME_FLAVOURED := $(basename $(notdir $(wildcard $(RUNTIME_SOURCE)/flavoured/*.c)))
 RUNTIME_OBJECTS := $(patsubst $(RUNTIME_SOURCE)/%.c,%.o,$(wildcard $(RUNTIME_SOURCE)/*.c)) \
@@ -33,7 +39,7 @@ RUNTIME_OBJECTS := $(patsubst $(RUNTIME_SOURCE)/%.c,%.o,$(wildcard $(RUNTIME_SOU
 
 # The rules for one major version, given its headers' and its real library's folders.
 define runtime_rules
-RUNTIME_CC_$(1) = $$(CC) -isystem $(2) $$(C_FLAGS) -I$(RUNTIME_SOURCE) -fno-strict-aliasing -c
+RUNTIME_CC_$(1) = $$(CC) -isystem $(2) $$(C_FLAGS) -fno-strict-aliasing -c
 
 build/sim/runtime$(1)/%.o: $(RUNTIME_SOURCE)/%.c | $(TORCH_READY) $(TOOLS_READY)
 	@mkdir -p $$(@D)
@@ -44,19 +50,18 @@ build/sim/runtime$(1)/per_thread/%.o: $(RUNTIME_SOURCE)/flavoured/%.c | $(TORCH_
 	@mkdir -p $$(@D)
 	@$$(RUNTIME_CC_$(1)) -DCUDA_API_PER_THREAD_DEFAULT_STREAM $$< -o $$@
 
-$(addprefix build/sim/runtime$(1)/generated/,errors.c refusals.c exports.map): \
-    $(RUNTIME_SOURCE)/generate.py | $(TORCH_READY) $(TOOLS_READY)
+build/sim/runtime$(1)/generated/errors.c: $(RUNTIME_SOURCE)/errors.py | $(TORCH_READY) $(TOOLS_READY)
 	@mkdir -p $$(@D)
-	@$(TORCH_ENV)/bin/python $$< $$(@F) $(3)/libcudart.so.$(1) >$$@
+	@$(TORCH_ENV)/bin/python $$< $(3)/libcudart.so.$(1) >$$@
 
-$(addprefix build/sim/runtime$(1)/generated/,errors.o refusals.o): %.o: %.c
+build/sim/runtime$(1)/generated/errors.o: %.o: %.c
 	@$$(RUNTIME_CC_$(1)) $$< -o $$@
 
-build/sim/lib/libcudart.so.$(1): $(addprefix build/sim/runtime$(1)/,$(RUNTIME_OBJECTS) \
-    generated/refusals.o generated/exports.map)
+build/sim/lib/libcudart.so.$(1): build/sim/exports/libcudart.so.$(1).o \
+    $(addprefix build/sim/runtime$(1)/,$(RUNTIME_OBJECTS))
 	@mkdir -p $$(@D)
-	@$$(CC) -shared $$(filter %.o,$$^) -ldl -pthread -o $$@ \
-	    -Wl,-soname,$$(@F),-Bsymbolic,-z,defs,-z,nodelete,--version-script,$$(filter %.map,$$^)
+	@$$(CC) -shared $$^ -ldl -pthread -o $$@ \
+	    -Wl,-soname,$$(@F),-Bsymbolic,-z,defs,-z,nodelete,--version-script,$$(<:.o=.map)
 endef
 $(eval $(call runtime_rules,12,$(TORCH_INCLUDE),$(TORCH_ENV)/lib))
 $(eval $(call runtime_rules,13,$(CUDA_HOME)/include,$(CUDA_LIB)))

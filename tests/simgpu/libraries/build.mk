@@ -20,15 +20,10 @@ $(CUSOLVER_STANDINS): $(call standin_objects,solver/*.c)
 
 sim: $(STANDINS)
 
-$(STANDINS): build/sim/lib/%: $(STANDIN_BUILD)/exports/%.o build/sim/libcudart_static.a
+$(STANDINS): build/sim/lib/%: build/sim/exports/%.o build/sim/libcudart_static.a
 	@mkdir -p $(@D)
 	@$(CC) -shared -o $@ $(filter %.o,$^) $(filter %.a,$^) -ldl -lpthread -lm \
 	    -Wl,-soname,$*,-Bsymbolic,-z,defs,-z,nodelete,--version-script,$(<:.o=.map)
-
-$(STANDIN_BUILD)/exports/%.o: $(STANDIN_SOURCE)/exports.sh | $(TORCH_READY)
-	@mkdir -p $(@D)
-	@$< $* $(@:.o=) $$(ls $(TORCH_ENV)/lib/$* $(CUDA_LIB)/$* 2>/dev/null)
-	@$(CC) -fPIC -I$(STANDIN_SOURCE) -isystem $(CUDA_HOME)/include -c -o $@ $(@:.o=.c)
 
 $(STANDIN_BUILD)/%.c.o: $(STANDIN_SOURCE)/%.c | $(TOOLS_READY)
 	@mkdir -p $(@D)

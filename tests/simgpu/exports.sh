@@ -6,11 +6,13 @@ set -eu
 soname=$1 output=$2
 shift 2
 
-case $soname in # each library's NOT_SUPPORTED status
-libcublas*) status=15 ;;
-libcudnn*) status=3000 ;;
-libcusparse*) status=10 ;;
-libcusolver*) status=9 ;;
+header=libraries/common/support.h
+case $soname in # how each library says NOT_SUPPORTED
+libcudart*) header=runtime/refusal.h refusal='runtime_refuse(__func__)' ;;
+libcublas*) refusal='refuse(15, "%s", __func__)' ;;
+libcudnn*) refusal='refuse(3000, "%s", __func__)' ;;
+libcusparse*) refusal='refuse(10, "%s", __func__)' ;;
+libcusolver*) refusal='refuse(9, "%s", __func__)' ;;
 esac
 
 names=$(nm -D --defined-only --without-symbol-versions "$@" | awk '$2 == "T" { print $3 }' | sort -u)
@@ -26,8 +28,7 @@ fi
 } >"$output.map"
 
 {
-    echo "#include \"common/support.h\""
+    echo "#include \"$header\""
     echo "const char library_soname[] = \"$soname\";"
-    echo "$names" |
-        sed "s/.*/__attribute__((weak)) int &(void) { return refuse($status, \"%s\", __func__); }/"
+    echo "$names" | sed "s/.*/__attribute__((weak)) int &(void) { return $refusal; }/"
 } >"$output.c"
