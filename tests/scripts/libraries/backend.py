@@ -15,7 +15,7 @@ FLOAT, DOUBLE, POINTER = (4, c_float), (5, c_double), (6, c_void_p)
 CONVOLUTION_MODE, HEURISTIC_MODE, KNOB_TYPE = (7, c_int), (8, c_int), (9, c_int)
 NOTE, DESCRIPTOR, CHAR = (11, c_int), (15, c_void_p), (24, c_char)
 
-MODE_A, MODE_FALLBACK = 3, 2
+MODE_INSTANT, MODE_B, MODE_FALLBACK, MODE_A = range(4)
 TENSOR_CORE, NONDETERMINISTIC = 0, 4
 DATA_TYPES = {"f32": 0, "f16": 2, "bf16": 9}
 # The operation's type, then its attributes: alpha, beta, convolution, x, w, y.
@@ -170,21 +170,24 @@ class Backend:
         operation = self.build(kind, (alpha, FLOAT, 1), (beta, FLOAT, 0), *links)
         return self.build(GRAPH, (800, HANDLE, self.handle), (801, DESCRIPTOR, operation))
 
-    def configs(self, graph, mode=MODE_A, most=None):
-        query = self.build(
+    def heuristics(self, graph, mode):
+        return self.build(
             HEURISTICS, (201, DESCRIPTOR, graph), (200, HEURISTIC_MODE, mode), (204, DESCRIPTOR, self.device)
         )
+
+    def configs(self, graph, mode=MODE_A, most=None):
+        query = self.heuristics(graph, mode)
         if not query:
             return []
         configs = self.children(query, 202, CONFIG, most or self.get(query, 202, DESCRIPTOR, 0))
         self.destroy(query)
         return configs
 
-    def config_by_index(self, graph, index):
+    def config_by_index(self, graph, index, knobs=()):
         engine = self.build(
             ENGINE, (1300, DESCRIPTOR, graph), (1301, INT64, index), (1307, DESCRIPTOR, self.device)
         )
-        return self.build(CONFIG, (300, DESCRIPTOR, engine))
+        return self.build(CONFIG, (300, DESCRIPTOR, engine), (302, DESCRIPTOR, *(knobs or [None])))
 
     def plan(self, config):
         return self.build(

@@ -60,8 +60,8 @@ class Heuristic(Structure):
 class Matmul:
     WORKSPACE = 1 << 16
 
-    def __init__(self, terms=64):
-        self.handle = lt.new("cublasLtCreate")
+    def __init__(self, terms=64, lt=lt):
+        self.lt, self.handle = lt, lt.new("cublasLtCreate")
         self.operation = lt.new("cublasLtMatmulDescCreate", COMPUTE_32F, F32)
         self.a, self.b, self.d = (
             lt.new("cublasLtMatrixLayoutCreate", F32, c_uint64(rows), c_uint64(columns), c_int64(rows))
@@ -70,6 +70,7 @@ class Matmul:
         self.inputs, self.output = (normal(terms, 8), normal(8, terms)), zeros(8, 8)
 
     def heuristics(self):
+        lt = self.lt
         preference, results, count = lt.new("cublasLtMatmulPreferenceCreate"), (Heuristic * 16)(), c_int()
         lt.cublasLtMatmulPreferenceSetAttribute(preference, 1, byref(c_uint64(self.WORKSPACE)), c_size_t(8))
         lt.cublasLtMatmulAlgoGetHeuristic(
@@ -79,11 +80,11 @@ class Matmul:
 
     def by_id(self, number):
         algorithm = (c_uint64 * 8)()
-        lt.cublasLtMatmulAlgoInit(self.handle, COMPUTE_32F, F32, F32, F32, F32, F32, number, algorithm)
+        self.lt.cublasLtMatmulAlgoInit(self.handle, COMPUTE_32F, F32, F32, F32, F32, F32, number, algorithm)
         return algorithm
 
     def run(self, algorithm, workspace=None, alpha=ONE):
-        lt.cublasLtMatmul(
+        self.lt.cublasLtMatmul(
             self.handle, self.operation, alpha, self.inputs[0], self.a, self.inputs[1], self.b, ZERO,
             self.output, self.d, self.output, self.d, algorithm, workspace or allocate(self.WORKSPACE),
             c_size_t(self.WORKSPACE), None,

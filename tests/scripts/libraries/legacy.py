@@ -42,18 +42,18 @@ class Convolution:
         cudnn.cudnnSetConvolutionNdDescriptor(
             self.descriptor, problem.axes, ints(problem.padding), steps, dilations, 1, F32
         )
-        weights = cudnn.new("cudnnCreateFilterDescriptor")
-        cudnn.cudnnSetFilterNdDescriptor(weights, F32, NCHW, len(problem.w), ints(problem.w))
-        x, w = (tensor(problem.x), normal(*problem.x)), (weights, normal(*problem.w))
+        self.filter = cudnn.new("cudnnCreateFilterDescriptor")
+        cudnn.cudnnSetFilterNdDescriptor(self.filter, F32, NCHW, len(problem.w), ints(problem.w))
+        x, w = (tensor(problem.x), normal(*problem.x)), (self.filter, normal(*problem.w))
         y = tensor(problem.y), normal(*problem.y)
         orders = {"Forward": (x, w, y), "BackwardData": (w, y, x), "BackwardFilter": (x, y, w)}
         self.a, self.b, self.c = orders[name]
         self.shapes = handle, self.a[0], self.b[0], self.descriptor, self.c[0]
 
-    def ask(self, call, limit=1 << 16):
-        """The best algorithm by Get, Find or FindEx."""
-        best, count = Performance(), c_int()
-        answer = 1, byref(count), byref(best)
+    def ranking(self, call, most, limit=0):
+        """The best algorithms by Get, Find, or FindEx with `limit` bytes of workspace."""
+        results, count = (Performance * most)(), c_int()
+        answer = most, byref(count), results
         if call == "FindEx":
             getattr(cudnn, f"cudnnFindConvolution{self.name}AlgorithmEx")(
                 handle, *self.a, *self.b, self.descriptor, *self.c, *answer, allocate(limit), c_size_t(limit)
@@ -61,7 +61,11 @@ class Convolution:
         else:
             suffix = "_v7" * (call == "Get")
             getattr(cudnn, f"cudnn{call}Convolution{self.name}Algorithm{suffix}")(*self.shapes, *answer)
-        assert count.value == 1 and best.status == 0
+        return results[: count.value]
+
+    def ask(self, call, limit=1 << 16):
+        (best,) = self.ranking(call, 1, limit)
+        assert best.status == 0
         return best
 
     def workspace(self, algorithm):

@@ -36,7 +36,7 @@ def test_matches_the_cpu(family, setting, kernels, tmp_path):
 @pytest.fixture(scope="module")
 def results():
     """Each case's distinct results over the seeds. The script checks every one against the CPU."""
-    runs = [json.loads(sim(SCRIPTS / "library_algorithms.py", seed=s).stdout) for s in SEEDS]
+    runs = [json.loads(sim(SCRIPTS / "libraries/algorithms.py", seed=s).stdout) for s in SEEDS]
     return {case: {digest for run in runs for digest in run[case]} for case in runs[0]}
 
 
@@ -67,6 +67,11 @@ def test_repeatable_algorithms_round_differently(results, prefix, count):
     assert (
         len(set().union(*(digests for case, digests in results.items() if case.startswith(prefix)))) == count
     )
+
+
+def test_a_descriptor_needs_a_place_to_go():
+    program = "import ctypes; print(ctypes.CDLL('libcublasLt.so.13').cublasLtMatmulPreferenceCreate(None))"
+    assert sim("python", "-c", program).stdout == "7\n"  # CUBLAS_STATUS_INVALID_VALUE
 
 
 def test_a_missing_function_fails_loudly():
