@@ -1,5 +1,5 @@
 import pytest
-from harness import PROGRAMS, ROOT, SCRIPTS, line_of, run, sim
+from harness import PROGRAMS, ROOT, SCRIPTS, line_of, sim
 
 
 def verdict_with(tmp_path, content, command=(PROGRAMS / "ending", "atomic", "return", 0)):
@@ -61,8 +61,10 @@ def test_a_place_matches_whole(tmp_path):
 
 
 def test_a_relative_path_holds_for_children_elsewhere(tmp_path):
-    (tmp_path / "accepted.txt").write_text("nan:*")
-    run("sh", "-c", "cd / && /bin/true", shim=True, suppressions="accepted.txt", cwd=tmp_path)
+    (tmp_path / "accepted.txt").write_text("unordered:*")
+    job = f"cd / && {PROGRAMS / 'ending'} atomic return 0"
+    result = sim("sh", "-c", job, shim=True, suppressions="accepted.txt", cwd=tmp_path)
+    assert (result.verdict, result.summary["suppressed"]) == ("PASS", 1)
 
 
 def test_a_version_1_file_still_holds(tmp_path):

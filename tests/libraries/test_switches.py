@@ -10,6 +10,7 @@ XLA_FLAG = "--xla_gpu_deterministic_ops=true "
 LIBRARIES = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8", "NCCL_NVLS_ENABLE": "0"}
 FRAMEWORKS = {
     "TF_CUDNN_DETERMINISTIC": "1",
+    "TF_CUDNN_RNN_USE_AUTOTUNE": "0",
     "TORCHINDUCTOR_DETERMINISTIC": "1",
     "TORCH_CUDNN_SDPA_DEPRIORITIZED": "1",
     "FLASH_ATTENTION_DETERMINISTIC": "1",
@@ -17,6 +18,7 @@ FRAMEWORKS = {
     "PYTHONHASHSEED": "0",
 }
 ALL = LIBRARIES | FRAMEWORKS
+PLUMBING = "LD_PRELOAD", "DETSHIM_"
 
 
 @pytest.fixture(autouse=True)
@@ -26,9 +28,12 @@ def clean_environment(monkeypatch):
 
 
 def switches(*command, **options):
-    result = run(*command or ["env"], shim=True, **options)
+    """The variables that are known switches, or that only the shim can have set."""
+    plain, result = (run(*command or ["env", "-0"], shim=shim, **options) for shim in (False, True))
     assert result.stderr == ""
-    return {k: v for k, _, v in (line.partition("=") for line in result.stdout.splitlines()) if k in ALL}
+    before, after = (dict(v.split("=", 1) for v in each.stdout.split("\0")[:-1]) for each in (plain, result))
+    added = {name for name in after.keys() - before.keys() if not name.startswith(PLUMBING)}
+    return {name: value for name, value in after.items() if name in ALL or name in added}
 
 
 def read_after(statement, name, **options):
@@ -47,7 +52,7 @@ def test_what_is_set(options, expected):
 
 
 def test_a_chain_of_shells_sets_each_once():
-    assert switches("bash", "-c", "sh -c env") == ALL
+    assert switches("bash", "-c", "sh -c 'env -0'") == ALL
 
 
 def test_the_users_values_stay():

@@ -4,7 +4,8 @@ import json
 import re
 
 import pytest
-from harness import DETSHIM, SCRIPTS, SEEDS, WORKLOADS, run, sim
+from harness import SCRIPTS, SEEDS, WORKLOADS, sim
+from trace_files import diff
 
 TAGGER = WORKLOADS / "keras_tagger.py"
 WAYS = ("eager", "function", "fit")
@@ -20,10 +21,6 @@ def train(*words, script=TAGGER, **arguments):
 
 def digests(rows, way):
     return {row["digest"] for row in rows if row["way"] == way}
-
-
-def diff(*words):
-    return json.loads(run(DETSHIM, "diff", "--json", *words, check=False).stdout)
 
 
 @pytest.fixture(scope="module")

@@ -35,7 +35,9 @@ def verify(*command, flags=()):
 def check_example(name, *outputs):
     """Each line of output in docs/examples/NAME.md was printed. There, ... stands for any text."""
     page, printed = (ROOT / "docs" / "examples" / f"{name}.md").read_text(), "".join(outputs)
-    for block in re.findall(r"```console\n(.*?)```", page, re.S):
+    blocks = re.findall(r"```console\n(.*?)```", page, re.S)
+    assert blocks
+    for block in blocks:
         for line in block.splitlines():
             pattern = ".*".join(map(re.escape, line.split("...")))
             assert line.startswith("$") or re.search(f"^{pattern}$", printed, re.M), (line, printed)

@@ -14,7 +14,7 @@ import tensorflow as tf
 WORDS, CLASSES, BATCH, LENGTH, STEPS = 7, 200, 8, 12, 2
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("ways", nargs="+", choices=["eager", "function", "fit", "fit_without_xla"])
+parser.add_argument("ways", nargs="+", choices=["eager", "function", "fit"])
 parser.add_argument("--oracle", action="store_true", help="also compare each with the CPU")
 parser.add_argument("--epsilon", type=float, help="use Adam with this epsilon, instead of SGD")
 args = parser.parse_args()
@@ -44,9 +44,9 @@ def build():
 
 def train(way):
     model, optimizer = build()
-    if way.startswith("fit"):
-        model.compile(optimizer, loss_of, **({} if way == "fit" else {"jit_compile": False}))
-        assert model.jit_compile == (way == "fit")
+    if way == "fit":
+        model.compile(optimizer, loss_of)
+        assert model.jit_compile
         model.fit(np.concatenate(words), np.concatenate(labels), BATCH, shuffle=False, verbose=0)
         return model, optimizer
 
