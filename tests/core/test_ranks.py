@@ -1,11 +1,11 @@
 """Many ranks and devices, loader workers, and waits beside a collective."""
 
 import json
-import re
 import subprocess
 
 import pytest
 from harness import DETSHIM, SCRIPTS, line_of, run, sim
+from order.results import weights_of
 
 slow = pytest.mark.slow
 TWO_DEVICES = ("--devices", 2)
@@ -30,11 +30,6 @@ def job(*prefix, fault=(), env=None, **options):
     )
 
 
-def digest(result):
-    (value,) = re.findall(r"\b[0-9a-f]{64}\b", result.stdout)
-    return value
-
-
 def last_json(result):
     return json.loads(result.stdout.splitlines()[-1])
 
@@ -43,9 +38,9 @@ def last_json(result):
 def test_two_ranks_repeat_and_one_bad_rank_fails_the_job():
     good, bad = job(DETSHIM, "run", seed=1), job(DETSHIM, "run", seed=2, fault=["stale"])
     assert (good.status, good.verdict, good.stderr.count("SUMMARY")) == (0, "PASS", 1), good.stderr
-    assert (bad.status, digest(bad)) == (1, digest(good))
+    assert (bad.status, weights_of(bad)) == (1, weights_of(good))
     assert "on rank 1: a NaN reached the host" in bad.stderr
-    assert digest(job(seed=1)) != digest(job(seed=2))
+    assert weights_of(job(seed=1)) != weights_of(job(seed=2))
 
 
 @slow
@@ -63,7 +58,7 @@ def test_diff_and_verify_name_the_rank_that_diverged_first(tmp_path):
     assert (verified.status, first["rank"], first["step"], first["cause"]) == (1, 1, 2, "input data")
     assert (0, "another rank") in [(other["rank"], other["cause"]) for other in others]
     compared = run(DETSHIM, "diff", tmp_path / "1", tmp_path / "2", check=False).stdout
-    assert f"two_ranks.py:{line_of(TWO_RANKS, 'torch.randn(300')}" in compared.splitlines()[0]
+    assert f"two_ranks.py:{line_of(TWO_RANKS, 'x = torch.randn')}" in compared.splitlines()[0]
     assert "process:   rank 1" in compared
 
 

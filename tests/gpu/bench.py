@@ -77,6 +77,8 @@ def main():
     machine.require()
     if not machine.torch:
         sys.exit(f"{machine.python} has no PyTorch that can use the GPU. Name another in GPU_PYTHON.")
+    if not args.small:
+        machine.selftest(check=False)  # an unchecked release would take other kernels
     setting = machine.describe() + ", at sizes too small to mean anything" * args.small
     text = page(setting, *measure(machine, [*["--real"] * (not args.small), *args.rows]))
     print(text, end="")

@@ -1,15 +1,15 @@
 """The checks that need only the driver."""
 
-import json
 import re
 import tempfile
 from functools import partial
 from pathlib import Path
 
 from gpu.machine import PROBES, check, expect
-from harness import DETSHIM, ROOT, run
+from harness import DETSHIM, ROOT
 from order import exact_sums
 from order.results import inaccurate, lines_of
+from trace_files import diff
 
 core = partial(check, needs_torch=False)
 POISON = "FFFF7FFF"
@@ -82,6 +82,7 @@ def unknown_kernels_are_rewritten(machine):
     cases = [
         [name] for name in re.findall(r"TRY\((add_\w+)", (ROOT / "tests/binary/patterns.cu").read_text())
     ]
+    assert len(cases) > 10
     for case in *cases, ["add_f32", "warm-graph"]:
         result = expect(machine.program("patterns", *case, shim=True))
         sums, errors = zip(*map(str.split, result.stdout.splitlines()), strict=True)  # of several rounds
@@ -98,6 +99,5 @@ def traces_hold_the_documented_hashes(machine):
     with tempfile.TemporaryDirectory() as folder:
         for mode, verdict in ("same", "SAME"), ("swap", "DIFFERENT"):
             machine.program("traced", 4, mode, shim=True, trace=f"{folder}/{mode}")
-            traces = max(ROOT.glob("tests/fixtures/trace-v*.trace")), f"{folder}/{mode}"
-            outcome = run(DETSHIM, "diff", "--json", *traces, check=False).stdout
-            assert json.loads(outcome)["verdict"] == verdict, outcome
+            outcome = diff(max(ROOT.glob("tests/fixtures/trace-v*.trace")), f"{folder}/{mode}")
+            assert outcome["verdict"] == verdict, outcome

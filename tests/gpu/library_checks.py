@@ -3,6 +3,7 @@
 import json
 
 from gpu.machine import PROBES, Inconclusive, check, expect
+from harness import SCRIPTS
 from order.results import inaccurate, lines_of
 
 
@@ -38,7 +39,7 @@ def split_k_products_repeat(machine):
 @check()
 def cublas_repeats_on_several_streams(machine):
     """It must honour CUBLAS_WORKSPACE_CONFIG, which the shim sets."""
-    command = PROBES / "streams.py", machine.size
+    command = SCRIPTS / "streams.py", machine.size
     machine.ordered(*command, tolerance=1e-3)
     machine.varies(*command)
 
@@ -46,7 +47,7 @@ def cublas_repeats_on_several_streams(machine):
 @check()
 def benchmarked_plans_are_pinned(machine):
     """With PyTorch's switches left alone, so that it does time its plans."""
-    command = PROBES / "convolutions.py", machine.size
+    command = SCRIPTS / "convolutions.py", machine.size
     pinned = machine.ordered(*command, tolerance=1e-3, framework="off")
     short = machine.run(*command, "--short-of-memory", shim=True, framework="off")
     assert not inaccurate(lines_of(short), 1e-3), short.stdout

@@ -3,11 +3,14 @@
 import json
 import shutil
 import sys
+import sysconfig
+import tempfile
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
-from harness import PROGRAMS, SHIM, run, sim
-from order.results import inaccurate, lines_of, varying
+from harness import DETSHIM, PROGRAMS, SHIM, run, sim
+from order.results import agreed
 
 PROBES = Path(__file__).parent / "scripts"
 TIMEOUT = 240
@@ -26,10 +29,13 @@ class Machine:
     def __init__(self, simulated=False, small=False):
         self.simulated = simulated
         self.size = "tiny" if simulated or small else "modest"
+        self.records = None  # the folder of a selftest that passed
 
     def run(self, *command, seed=1, flags=(), **options):
         """As harness.sim. A real GPU draws its own order, and has no flags."""
         options.setdefault("timeout", TIMEOUT)
+        if self.records:
+            options["env"] = {"XDG_STATE_HOME": self.records.name} | options.get("env", {})
         if self.simulated:
             return sim(*command, seed=seed, flags=flags, **options)
         return run(*[self.python] * str(command[0]).endswith(".py"), *command, **options)
@@ -66,6 +72,15 @@ class Machine:
                 f"{SHIM} is missing. Run `make all gpu-programs` on any machine, and bring build/ along."
             )
 
+    def selftest(self, **options):
+        """If it passes, later runs take this PyTorch as checked. The user's own records are left alone."""
+        records = tempfile.TemporaryDirectory()
+        env = {"XDG_STATE_HOME": records.name}
+        result = self.run(DETSHIM, "selftest", "--python", self.python, env=env, **options)
+        if result.status == 0:
+            self.records = records
+        return result
+
     def describe(self):
         driver = f"{self.gpu['driver'] // 1000}.{self.gpu['driver'] % 1000 // 10}"
         return f"{self.gpu['name']}, driver for CUDA {driver}, PyTorch {self.torch or 'absent'}"
@@ -74,9 +89,10 @@ class Machine:
         if self.gpu["arch"] < arch:
             raise Skip(f"needs compute capability {arch / 10}")
 
-    def need_compiler(self):
-        if not (shutil.which("gcc") or shutil.which("clang")):
-            raise Skip("Triton needs a C compiler")
+    def need_triton(self):
+        header = Path(sysconfig.get_path("include", "posix_prefix"), "Python.h")
+        if not (find_spec("triton") and (shutil.which("gcc") or shutil.which("clang")) and header.exists()):
+            raise Skip("needs Triton, and for that a C compiler and Python.h")
 
     def control(self, outcome):
         """`outcome(seed)`, which runs without the shim, must not always give the same."""
@@ -87,10 +103,7 @@ class Machine:
 
     def ordered(self, *command, tolerance, **options):
         """Two runs of a script that prints NAME DIGEST ERROR are right, the same, and pass."""
-        runs = [lines_of(expect(self.run(*command, seed=seed, shim=True, **options))) for seed in (1, 2)]
-        assert not inaccurate(runs[0], tolerance), f"too far from the CPU: {inaccurate(runs[0], tolerance)}"
-        assert not varying(runs), f"these vary under the shim: {varying(runs)}"
-        return runs[0]
+        return agreed([self.run(*command, seed=seed, shim=True, **options) for seed in (1, 2)], tolerance)
 
     def varies(self, *command, **options):
         self.control(lambda seed: self.run(*command, seed=seed, **options).stdout)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +15,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from gpu import core_checks, library_checks, torch_checks  # noqa: E402, F401
 from gpu.machine import CHECKS, Inconclusive, Machine, Skip  # noqa: E402
 from harness import PROGRAMS, ROOT  # noqa: E402
+
+SELFTEST = torch_checks.every_replacement_matches_the_cpu.__name__
 
 
 def perform(name, machine):
@@ -25,10 +28,19 @@ def perform(name, machine):
     except Skip as reason:
         outcome, remark = "inconclusive" if isinstance(reason, Inconclusive) else "skipped", str(reason)
     except Exception as problem:
-        outcome, remark = "FAILED", f"{type(problem).__name__}: {str(problem)[-3000:]}"
+        frames = traceback.extract_tb(problem.__traceback__)[1:]
+        places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+        outcome, remark = "FAILED", f"{type(problem).__name__} at {places}: {str(problem)[-3000:]}"
     details = textwrap.indent(f"{remark.strip()}\n", " " * 4) if remark else ""
     print(f"{outcome:13}{name} ({time.monotonic() - start:.0f} s)\n{details}", end="", flush=True)
     return outcome
+
+
+def waves(names, machine):
+    """Jobs wait for the selftest, since on a release that detshim does not list none can pass without it."""
+    core = [name for name in names if not CHECKS[name].needs_torch]
+    jobs = [name for name in names if name not in (*core, SELFTEST)]
+    return [SELFTEST] * bool(SELFTEST in names or (jobs and machine.torch)) + core, jobs
 
 
 def main():
@@ -44,10 +56,11 @@ def main():
     if not (PROGRAMS / "runtime").exists():
         subprocess.run(["make", "-C", ROOT, "--assume-old=all", "gpu-programs"], check=False)
     print(machine.describe(), flush=True)
-    # Most of the time goes into starting PyTorch, so checks overlap. Those that need it go first.
-    names = sorted(args.names or CHECKS, key=lambda name: not CHECKS[name].needs_torch)
+    # Most of the time goes into starting PyTorch, so checks overlap.
     with ThreadPoolExecutor(args.jobs) as pool:
-        counts = Counter(pool.map(lambda name: perform(name, machine), names))
+        counts = Counter()
+        for wave in waves(args.names or CHECKS, machine):
+            counts.update(pool.map(lambda name: perform(name, machine), wave))
     print(
         f"{time.monotonic() - start:.0f} seconds; {counts['inconclusive']} inconclusive, counted as skipped"
     )

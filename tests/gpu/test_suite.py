@@ -8,6 +8,7 @@ import pytest
 from gpu import bench, suite
 from gpu.machine import CHECKS, Machine, Skip
 from harness import BUILD, ROOT, run, sim
+from order.releases import renamed_torch
 
 SIMULATED = Machine(simulated=True)
 # What simgpu lacks. A check that ends any other way than passing is a failure.
@@ -85,6 +86,14 @@ def test_the_core_passes_on_another_model_of_gpu():
     assert result.stdout.endswith(f"{len(names) - 2} passed, 0 failed, 2 skipped\n"), result.stdout
 
 
+@pytest.mark.slow
+def test_a_release_that_is_not_listed_is_checked_first(tmp_path):
+    check = "a_cuda_graph_gives_the_same_bits"
+    unseeded = "env", "-u", "SIMGPU_SEED", "python"
+    result = sim(*unseeded, ROOT / "tests/gpu/suite.py", "--small", check, env=renamed_torch(tmp_path))
+    assert "PyTorch 9.9.0" in result.stdout and result.stdout.endswith("\n2 passed, 0 failed\n")
+
+
 def test_a_failed_check_fails_the_suite(monkeypatch, capsys):
     monkeypatch.setattr(suite, "Machine", lambda small: SIMULATED)
     monkeypatch.setattr("gpu.core_checks.POISON", "00000000")
@@ -92,7 +101,8 @@ def test_a_failed_check_fails_the_suite(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["suite.py", "each_route_to_the_driver_is_seen"])
     with pytest.raises(SystemExit, match="1"):
         suite.main()
-    assert capsys.readouterr().out.endswith("0 passed, 1 failed\n")
+    printed = capsys.readouterr().out
+    assert "AssertionError at core_checks.py:" in printed and printed.endswith("0 passed, 1 failed\n")
 
 
 @pytest.mark.parametrize(("rows", "count"), [(["bicubic"], 2), pytest.param([], 78, marks=pytest.mark.slow)])

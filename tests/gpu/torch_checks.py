@@ -6,9 +6,10 @@ import re
 import tempfile
 from functools import partial
 
-from gpu.machine import PROBES, Skip, check, expect
-from harness import DETSHIM, SCRIPTS, SEEDS, WORKLOADS, line_of, losses, run
-from order.results import inaccurate, lines_of
+from gpu.machine import Skip, check, expect
+from harness import DETSHIM, SCRIPTS, SEEDS, WORKLOADS, line_of, losses
+from order.results import inaccurate, lines_of, varying, weights_of
+from trace_files import diff
 
 
 def trains(machine, name, *flags, runs=2, tolerance=1e-5):
@@ -66,17 +67,14 @@ def a_stale_read_is_traced_to_its_line(machine):
 
 @check()
 def every_replacement_matches_the_cpu(machine):
-    """By `detshim selftest`, which here leaves the user's own records alone."""
-    with tempfile.TemporaryDirectory() as state:
-        result = machine.run(DETSHIM, "selftest", "--python", machine.python, env={"XDG_STATE_HOME": state})
-    return result.stdout
+    return machine.selftest().stdout
 
 
 @check()
 def the_operations_vary_without_the_shim(machine):
     """The control of selftest. At these sizes a real GPU may always meet some in the same order."""
     runs = [lines_of(machine.run(WORKLOADS / "ops.py", seed=seed)) for seed in SEEDS[:3]]
-    steady = [name for name in runs[0] if len({each[name][0] for each in runs}) == 1]
+    steady = sorted(set(runs[0]) - varying(runs))
     assert len(runs[0]) == 39 and not (machine.simulated and steady), steady
     machine.control(lambda seed: runs[seed % len(runs)])
     return f"{len(steady)} of 39 did not: {' '.join(steady)}" if steady else None
@@ -97,7 +95,7 @@ def tiles_give_the_same_bits(machine):
         lines_of(expect(machine.run(script, *large, seed=scratch, shim=True, ptx="off", scratch=scratch)))
         for scratch in (1, 64)
     )
-    assert not inaccurate(whole, 1e-3) and tiled == whole, (tiled, whole)
+    assert list(whole) == large and not inaccurate(whole, 1e-3) and tiled == whole, (tiled, whole)
 
 
 @check()
@@ -129,11 +127,18 @@ def cudnn_attention_repeats_or_does_not_pass(machine):
     machine.need_arch(80)
     if machine.size == "tiny":
         raise Skip("simgpu has no cuDNN attention")
-    results = [machine.run(SCRIPTS / "attention.py", "--large", "cudnn", shim=True) for _ in range(3)]
+    command = SCRIPTS / "attention.py", "--large", "cudnn"
+    if (plain := machine.run(*command, check=False)).status:
+        raise Skip(f"it does not run here even without the shim: {plain.stderr[-500:]}")
+    results = [machine.run(*command, shim=True) for _ in range(3)]
+    verdict = results[0].verdict
+    assert verdict and {result.verdict for result in results} == {verdict}, results[0].stderr
     assert not inaccurate(lines_of(results[0]), 2e-3), results[0].stdout
     repeats = len({result.stdout for result in results}) == 1
-    assert repeats or results[0].verdict in ("FAIL", "INCOMPLETE"), "it varies, and passes"
-    return f"{results[0].verdict}, and it {'repeats' if repeats else 'varies'}"
+    if verdict == "PASS":
+        assert repeats, "it varies, and passes"
+        machine.varies(*command)
+    return f"{verdict}, and it {'repeats' if repeats else 'varies'}"
 
 
 def counts_launches(machine, *flags, **options):
@@ -142,35 +147,39 @@ def counts_launches(machine, *flags, **options):
     with tempfile.NamedTemporaryFile() as cost:
         result = machine.run(*command, shim=True, mode="audit", flags=["--cost", cost.name], **options)
         logged = [json.loads(line)["kernel"] for line in cost]
-    kernels = logged if machine.simulated else json.loads(result.stdout.splitlines()[-1])
-    seen = result.summary["launches"]
-    assert seen == len(kernels) > 0, f"the shim saw {seen} launches of these {len(kernels)}: {kernels}"
+    recorded = {record["name"].lower() for record in result.of_type("fingerprint")}
+    assert {"cublas", "cudnn"} <= recorded, f"the hooks saw only {recorded}"
     assert result.summary["unknown"] == 0, result.stderr
-    return result
+    kernels = logged if machine.simulated else json.loads(result.stdout.splitlines()[-1])
+    if not kernels:
+        raise Skip(
+            "\n".join(["torch.profiler sees no kernels here", *re.findall(".*CUPTI.*", result.stderr)])
+        )
+    seen = result.summary["launches"]
+    assert seen == len(kernels), f"the shim saw {seen} launches of these {len(kernels)}: {kernels}"
 
 
 @check()
 def libraries_start_and_every_launch_is_seen(machine):
-    recorded = {record["name"].lower() for record in counts_launches(machine).of_type("fingerprint")}
-    assert {"cublas", "cudnn"} <= recorded, f"the hooks saw only {recorded}"
+    counts_launches(machine)
 
 
 @check()
 def triton_is_seen_and_rewritten(machine):
-    machine.need_compiler()
+    machine.need_triton()
     script = SCRIPTS / "triton_atomic_add.py"
     with tempfile.TemporaryDirectory() as cache:
         env = {"TRITON_CACHE_DIR": cache}
-        counts_launches(machine, "--triton", env=env)
         first, second = (expect(machine.run(script, seed=seed, shim=True, env=env)) for seed in (1, 2))
         assert first.stdout == second.stdout and float(first.stdout.split()[1]) < 1e-6, first.stdout
+        counts_launches(machine, "--triton", env=env)
         machine.varies(script, env=env)
 
 
 def replays(machine, how, **options):
-    lines = machine.ordered(PROBES / "replayed.py", how, tolerance=1e-5, **options)
+    lines = machine.ordered(SCRIPTS / "replayed.py", how, tolerance=1e-5, **options)
     assert lines["launched"][0] == lines["replayed"][0], "a replay gives other bits than the launches"
-    machine.varies(PROBES / "replayed.py", how, **options)
+    machine.varies(SCRIPTS / "replayed.py", how, **options)
 
 
 @check()
@@ -180,7 +189,7 @@ def a_cuda_graph_gives_the_same_bits(machine):
 
 @check()
 def reduce_overhead_gives_the_same_bits(machine):
-    machine.need_compiler()
+    machine.need_triton()
     with tempfile.TemporaryDirectory() as cache:
         env = {"TORCHINDUCTOR_CACHE_DIR": cache, "TORCHINDUCTOR_COMPILE_THREADS": 1}
         replays(machine, "compiled", env=env)
@@ -191,8 +200,7 @@ def sketches_give_the_size_of_a_difference(machine):
     with tempfile.TemporaryDirectory() as folder:
         for noise in 0, 0.05:
             printed = machine.run(SCRIPTS / "trace/sketches.py", noise, shim=True, trace=f"{folder}/{noise}")
-        outcome = run(DETSHIM, "diff", "--json", "--all", f"{folder}/0", f"{folder}/0.05", check=False)
-    found = json.loads(outcome.stdout)["differences"]
+        found = diff("--all", f"{folder}/0", f"{folder}/0.05")["differences"]
     for each, (_, largest, size) in zip(found, map(json.loads, printed.stdout.splitlines()), strict=True):
         assert math.isclose(each["buffers"][1]["largest"], largest, rel_tol=1e-5), each
         assert size / 3 < each["size"] < size * 3, each
@@ -208,7 +216,7 @@ def two_ranks_repeat_and_exit(machine):
     job = *torchrun, SCRIPTS / "two_ranks.py", *["--nccl"] * over_nccl
     env = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     first, second = (expect(machine.run(DETSHIM, "run", "--", *job, seed=seed, env=env)) for seed in (1, 2))
-    assert first.stdout.split()[-1] == second.stdout.split()[-1], "runs differ under the shim"
+    assert weights_of(first) == weights_of(second), "runs differ under the shim"
     if ranks < 2:
         raise Skip("one rank passed, and two need two GPUs")
-    machine.control(lambda seed: machine.run(*job, seed=seed, env=env).stdout.split()[-1])
+    machine.control(lambda seed: weights_of(machine.run(*job, seed=seed, env=env)))

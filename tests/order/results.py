@@ -1,5 +1,7 @@
 """Reads and compares the lines `NAME DIGEST ERROR` that the operation scripts print."""
 
+import re
+
 from harness import sim
 
 
@@ -7,6 +9,13 @@ def lines_of(result):
     rows = [line.split() for line in result.stdout.splitlines()]
     assert rows, result.stderr
     return {name: (digest, float(error)) for name, digest, error in rows}
+
+
+def weights_of(result):
+    """The digest of two_ranks.py, if it is right. NCCL and gloo may print lines of their own."""
+    ((digest, error),) = re.findall(r"\bweights (\w{16}) (\S+)", result.stdout)
+    assert float(error) < 1e-5, f"off by {error} from the CPU"
+    return digest
 
 
 def inaccurate(lines, tolerance):
@@ -17,14 +26,20 @@ def varying(runs):
     return {name for name in runs[0] if len({run[name][0] for run in runs}) > 1}
 
 
+def agreed(results, tolerance, verdict="PASS"):
+    """The lines of runs under the shim, after checking that they are right and the same."""
+    for result in results:
+        assert result.verdict == verdict, f"expected {verdict}:\n{result.stderr}"
+    runs = [lines_of(result) for result in results]
+    assert not inaccurate(runs[0], tolerance), f"too far from the CPU: {inaccurate(runs[0], tolerance)}"
+    assert not varying(runs), f"these vary under the shim: {varying(runs)}"
+    return runs[0]
+
+
 def ordered(*command, tolerance, seeds=(1, 2), verdict="PASS", **options):
     """Checks that the shim, with no use of PTX, makes a command repeatable and right."""
     results = [sim(*command, seed=seed, shim=True, ptx="off", **options) for seed in seeds]
-    assert [result.verdict for result in results] == [verdict] * len(seeds), results[0].stderr
-    runs = [lines_of(result) for result in results]
-    assert not inaccurate(runs[0], tolerance), inaccurate(runs[0], tolerance)
-    assert not varying(runs), varying(runs)
-    return runs[0]
+    return agreed(results, tolerance, verdict)
 
 
 def never_varying(*command, seeds=(1, 2, 3)):

@@ -3,7 +3,7 @@
 import pytest
 from harness import PROGRAMS, WORKLOADS, sim
 from order.releases import renamed_torch
-from order.results import inaccurate, lines_of, never_varying, ordered
+from order.results import agreed, inaccurate, lines_of, never_varying, ordered
 
 KNOWN = PROGRAMS / "known_kernels"
 
@@ -37,9 +37,8 @@ def test_parameters_that_show_no_collision_are_not_trusted_on_an_unchecked_relea
 
 
 def test_deformable_attention_with_ptx_passes_whatever_its_source():
-    results = [sim(KNOWN, "attention_in_volumes", seed=seed, shim=True) for seed in (1, 2)]
-    assert results[0].stdout == results[1].stdout and not inaccurate(lines_of(results[0]), 1e-5)
-    assert results[0].verdict == "PASS", results[0].stderr
+    agreed([sim(KNOWN, "attention_in_volumes", seed=seed, shim=True) for seed in (1, 2)], 1e-5)
+    assert never_varying(KNOWN, "attention_in_volumes") == set()
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,11 @@
 """Several compilations in one process, with the options that make Inductor time things. Prints a digest."""
 
-import hashlib
 import sys
 
 import torch
 import triton
 import triton.language as tl
+from digests import digest_of
 
 if "own-switch" in sys.argv:
     torch.use_deterministic_algorithms(True)
@@ -42,9 +42,9 @@ torch.manual_seed(0)
 x, index = torch.randn(200, 300), torch.randint(4, (200,))
 cases = {scattered: {}, normalised: {"max_autotune": True, "benchmark_fusion": True}, with_own_kernel: {}}
 expected = [in_doubles(function, x.double()) for function in cases]
-x, index, digest = x.cuda(), index.cuda(), hashlib.sha256()
+x, index, results = x.cuda(), index.cuda(), []
 for (function, options), exact in zip(cases.items(), expected, strict=True):
     result = torch.compile(function, options=options, fullgraph=True)(x).cpu()
     assert torch.allclose(result.double(), exact, atol=1e-4), function
-    digest.update(result.numpy().tobytes())
-print(digest.hexdigest())
+    results.append(result)
+print(digest_of(*results))

@@ -6,6 +6,7 @@
 import json
 import runpy
 import sys
+import tempfile
 from pathlib import Path
 
 import torch
@@ -26,7 +27,10 @@ def work():
 if "--profile" in sys.argv:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         work()
-    names = [e.name for e in profile.events() if e.device_type == torch.autograd.DeviceType.CUDA]
-    print(json.dumps([name for name in names if not name.startswith(("Memcpy", "Memset"))]))
+    # Only the trace says which events are kernels, and not copies, waits or annotations.
+    with tempfile.TemporaryDirectory() as folder:
+        profile.export_chrome_trace(f"{folder}/trace.json")
+        events = json.loads(Path(folder, "trace.json").read_text(), strict=False)["traceEvents"]
+    print(json.dumps([event["name"] for event in events if event.get("cat") == "kernel"]))
 else:
     work()

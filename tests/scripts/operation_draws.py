@@ -3,13 +3,13 @@
 Prints each operation's digest, and its worst error against the CPU over COUNT draws in float64.
 """
 
-import hashlib
 import random
 import sys
 import warnings
 
 import torch
 import torch.nn.functional as F
+from digests import digest_of
 
 draw = random.Random()
 
@@ -192,11 +192,11 @@ CASES += pixel_loss, ctc_loss, embedding_bag, bincount
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for case in CASES:
-        digest, errors = hashlib.sha256(), []
+        results, errors = [], []
         for seed in range(int(sys.argv[1])):
             found, expected = (result_of(case, seed, device) for device in ("cuda", "cpu"))
-            digest.update(found.numpy().tobytes())
+            results.append(found)
             errors.append((found - expected).abs().max() / expected.abs().max().clamp(min=1))
             if not errors[-1] < 1e-10:
                 print(f"{case.__name__}, draw {seed}: off by {errors[-1]:.1e}", file=sys.stderr)
-        print(f"{case.__name__} {digest.hexdigest()[:16]} {torch.stack(errors).max():.1e}", flush=True)
+        print(f"{case.__name__} {digest_of(*results)} {torch.stack(errors).max():.1e}", flush=True)

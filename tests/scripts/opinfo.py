@@ -6,7 +6,6 @@ to its tensor's largest magnitude or to 1. Inputs are drawn on the CPU, so every
 """
 
 import argparse
-import hashlib
 import itertools
 import math
 import warnings
@@ -14,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from digests import digest_of
 from torch import Tensor
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
@@ -76,14 +76,12 @@ def check(op: Any, dtype: torch.dtype, device: str, count: int) -> str:
         return "skipped no CPU version"
     if not (op.supports_dtype(dtype, "cuda") and op.supports_dtype(dtype, "cpu")):
         return "skipped unsupported dtype"
-    digest, worst = hashlib.sha256(), 0.0
+    contents, worst = [], 0.0
     for sample in samples(op, dtype, count):
         for result, expected in zip(evaluate(op, sample, device), evaluate(op, sample, "cpu"), strict=True):
-            digest.update(
-                result.flatten().clone(memory_format=torch.contiguous_format).view(torch.uint8).numpy()
-            )
+            contents.append(result.flatten().clone(memory_format=torch.contiguous_format).view(torch.uint8))
             worst = max(worst, error(result, expected))
-    return f"{digest.hexdigest()[:16]} {worst:.1e}"
+    return f"{digest_of(*contents)} {worst:.1e}"
 
 
 def main() -> None:

@@ -1,8 +1,7 @@
 """One model over two GPUs, each of which sums with atomics. Prints a digest of the gradient."""
 
-import hashlib
-
 import torch
+from digests import digest_of
 
 
 def gradient(first, second, dtype):
@@ -19,6 +18,6 @@ def gradient(first, second, dtype):
 
 result = gradient("cuda:0", "cuda:1", torch.float32)
 assert torch.allclose(result.double(), gradient("cpu", "cpu", torch.float64), atol=1e-5)
-print(hashlib.sha256(result.numpy().tobytes()).hexdigest())
+print(digest_of(result))
 torch.ones(100, device="cuda:1")
 print(torch.empty(100, device="cuda:1").isnan().all().item())

@@ -1,11 +1,15 @@
 """What the scripts in this folder share: two steps in mixed precision, and a digest of the weights."""
 
 import argparse
-import hashlib
 import random
+import sys
+from pathlib import Path
 
 import numpy as np
 import torch
+
+sys.path.append(str(Path(__file__).parents[1]))
+from digests import digest_of  # noqa: E402
 
 
 def setup():
@@ -22,7 +26,7 @@ def print_digest(model, before):
     assert all(parameter.is_cuda for parameter in model.parameters())
     after = [parameter.detach().cpu() for parameter in model.parameters()]
     assert not all(map(torch.equal, before, after)), "nothing was learnt"
-    print("digest", hashlib.sha256(b"".join(tensor.numpy().tobytes() for tensor in after)).hexdigest()[:16])
+    print("digest", digest_of(*after))
 
 
 def train(model, loss_of, args):

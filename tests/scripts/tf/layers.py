@@ -3,14 +3,17 @@
 Usage: layers.py [NAME...]. The error is against the same training on the CPU.
 """
 
-import hashlib
 import json
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers as L
+
+sys.path.append(str(Path(__file__).parents[1]))
+from digests import digest_of  # noqa: E402
 
 
 def classifier():
@@ -65,5 +68,5 @@ def train(device, layers, policy):
 for name in sys.argv[1:] or MODELS:
     layers, policy = MODELS[name]
     weights, expected = train("GPU", layers, policy), train("CPU", layers, policy)
-    digest = hashlib.sha256(weights.tobytes()).hexdigest()[:16]
+    digest = digest_of(weights)
     print(json.dumps({"name": name, "digest": digest, "error": float(np.abs(weights - expected).max())}))

@@ -5,13 +5,16 @@ Prints a JSON line for each case and type.
 """
 
 import fnmatch
-import hashlib
 import json
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+
+sys.path.append(str(Path(__file__).parents[1]))
+from digests import digest_of  # noqa: E402
 
 REPEATS = 4
 CASES = {}
@@ -160,7 +163,7 @@ def measure(name, dtype):
     expected = evaluate("CPU:0", function, [x.astype(exact) if x.dtype == narrow else x for x in inputs])
     results = [evaluate("GPU:0", function, inputs) for _ in range(REPEATS)]
     error = np.abs(results[0].astype(np.float64) - expected).max() / np.abs(expected).max()
-    digests = sorted({hashlib.sha256(result.tobytes()).hexdigest()[:16] for result in results})
+    digests = sorted(set(map(digest_of, results)))
     return {"name": name, "type": dtype, "error": float(error), "digests": digests}
 
 

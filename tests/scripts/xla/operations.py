@@ -1,12 +1,15 @@
 """Runs the named operations, or all, on the GPU and on XLA's CPU backend. Prints a digest for each."""
 
-import hashlib
 import sys
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+
+sys.path.append(str(Path(__file__).parents[1]))
+from digests import digest_of  # noqa: E402
 
 GPU, CPU = jax.devices("cuda")[0], jax.devices("cpu")[0]
 random = np.random.default_rng(0)
@@ -109,4 +112,4 @@ for name in sys.argv[1:] or CASES:
     results = run(GPU, jax.named_call(function, name=name), arguments)
     for result, expected in zip(results, run(CPU, function, arguments), strict=True):
         np.testing.assert_allclose(result.astype(complex), expected.astype(complex), 1e-4, 1e-4, err_msg=name)
-    print(name, hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest()[:16], flush=True)
+    print(name, digest_of(*results), flush=True)

@@ -3,7 +3,7 @@
 import sys
 
 import torch
-from lines import print_line
+from digests import print_line
 
 torch.manual_seed(0)
 inputs = torch.randn(3000, 16), torch.randn(16, 16), torch.randint(8, (3000,))

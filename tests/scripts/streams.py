@@ -4,7 +4,7 @@ import sys
 from ctypes import CDLL, byref, c_float, c_void_p
 
 import torch
-from lines import print_line
+from digests import print_line
 
 WIDTH, STEPS, ROWS, TERMS, ROUNDS = (6, 4, 4, 256, 4) if sys.argv[1] == "tiny" else (256, 48, 64, 32768, 32)
 torch.manual_seed(0)

@@ -4,7 +4,7 @@ import sys
 
 import torch
 import torch.nn.functional as F
-from lines import print_line
+from digests import print_line
 
 # The input, the filter and the stride.
 SHAPES = [((16, 64, 56, 56), (64, 64, 3, 3), 1), ((8, 3, 224, 224), (64, 3, 7, 7), 2)]
