@@ -31,31 +31,18 @@ static CUresult run(Launch *launch) {
 }
 
 static CUresult forward_plain(const Launch *launch) {
-    const unsigned *grid = launch->grid, *block = launch->block;
     return ((__typeof__(&cuLaunchKernel))launch->real)(
-        launch->function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-        launch->shared_bytes, launch->stream, launch->params, launch->extra);
+        launch->function, LAUNCH_GEOMETRY(launch), launch->stream, launch->params, launch->extra);
 }
 
 static CUresult forward_cooperative(const Launch *launch) {
-    const unsigned *grid = launch->grid, *block = launch->block;
     return ((__typeof__(&cuLaunchCooperativeKernel))launch->real)(
-        launch->function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-        launch->shared_bytes, launch->stream, launch->params);
+        launch->function, LAUNCH_GEOMETRY(launch), launch->stream, launch->params);
 }
 
 static CUresult forward_extended(const Launch *launch) {
-    const unsigned *grid = launch->grid, *block = launch->block;
-    CUlaunchConfig config = {grid[0],
-                             grid[1],
-                             grid[2],
-                             block[0],
-                             block[1],
-                             block[2],
-                             launch->shared_bytes,
-                             launch->stream,
-                             (CUlaunchAttribute *)launch->attributes,
-                             launch->attribute_count};
+    CUlaunchConfig config = {LAUNCH_GEOMETRY(launch), launch->stream,
+                             (CUlaunchAttribute *)launch->attributes, launch->attribute_count};
     return ((__typeof__(&cuLaunchKernelEx))launch->real)(&config, launch->function, launch->params,
                                                          launch->extra);
 }
@@ -82,9 +69,7 @@ STREAM_HOOK(cuLaunchKernelEx, _ptsz, "cuLaunchKernelEx", 11060, (const CUlaunchC
     if (!config || (config->numAttrs && !config->attrs))
         return real(config, function, params, extra);
     Launch launch = {.function = function,
-                     .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
-                     .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
-                     .shared_bytes = config->sharedMemBytes,
+                     LAUNCH_GEOMETRY_FROM(config),
                      .stream = call_stream(call, config->hStream),
                      .params = params,
                      .extra = extra,

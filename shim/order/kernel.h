@@ -52,5 +52,15 @@ typedef struct Launch {
     bool captured; // recorded into a graph, not run: nothing may be loaded, filled or waited for
 } Launch;
 
+// The grid, block and shared memory, in the order of every call and struct of the driver.
+#define LAUNCH_GEOMETRY(launch)                                                                    \
+    (launch)->grid[0], (launch)->grid[1], (launch)->grid[2], (launch)->block[0],                   \
+        (launch)->block[1], (launch)->block[2], (launch)->shared_bytes
+// Initialises those fields from a CUlaunchConfig or a node's parameters.
+#define LAUNCH_GEOMETRY_FROM(it)                                                                   \
+    .grid = {(it)->gridDimX, (it)->gridDimY, (it)->gridDimZ},                                      \
+    .block = {(it)->blockDimX, (it)->blockDimY, (it)->blockDimZ},                                  \
+    .shared_bytes = (it)->sharedMemBytes
+
 // The bytes of parameter `index`, however they were passed. Null if there is no such parameter.
 const void *launch_param(const Launch *launch, uint32_t index);

@@ -36,17 +36,10 @@ CUresult steps_launch(CUfunction function, unsigned blocks, CUstream stream,
 
 // A launch takes either kind of handle in one place, and a node has a place for each.
 CUDA_KERNEL_NODE_PARAMS steps_params(const Launch *launch) {
-    const unsigned *grid = launch->grid, *block = launch->block;
     bool is_function = driver.cuFuncGetAttribute(&(int){0}, CU_FUNC_ATTRIBUTE_NUM_REGS,
                                                  launch->function) == CUDA_SUCCESS;
     return (CUDA_KERNEL_NODE_PARAMS){is_function ? launch->function : NULL,
-                                     grid[0],
-                                     grid[1],
-                                     grid[2],
-                                     block[0],
-                                     block[1],
-                                     block[2],
-                                     launch->shared_bytes,
+                                     LAUNCH_GEOMETRY(launch),
                                      launch->params,
                                      launch->extra,
                                      is_function ? NULL : (CUkernel)launch->function,

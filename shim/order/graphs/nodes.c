@@ -82,9 +82,7 @@ static void leave(Node *node) {
 
 static Node enter(const CUDA_KERNEL_NODE_PARAMS *params) {
     Node node = {.launch = {.function = params->func ? params->func : (CUfunction)params->kern,
-                            .grid = {params->gridDimX, params->gridDimY, params->gridDimZ},
-                            .block = {params->blockDimX, params->blockDimY, params->blockDimZ},
-                            .shared_bytes = params->sharedMemBytes,
+                            LAUNCH_GEOMETRY_FROM(params),
                             .stream = CU_STREAM_LEGACY,
                             .params = params->kernelParams,
                             .extra = params->extra}};
