@@ -12,7 +12,6 @@
 #include "binary/span.h"
 #include "frameworks/jax.h"
 #include "frameworks/xla_scatters.h"
-#include "order/registry.h"
 #include "report/site.h"
 
 enum { RANGES_MAX = 32, FRAMES_MAX = 64 };
@@ -219,5 +218,5 @@ static void review(Kernel *kernel) {
 }
 
 __attribute__((constructor)) static void enrol(void) {
-    registry_set_reviewer(review);
+    kernel_set_reviewer(review);
 }

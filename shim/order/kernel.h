@@ -21,18 +21,36 @@ typedef struct Kernel {
     BinaryImage *image; // null if its load was not seen, or could not be read
     int arch;
     // A library's kernel is mostly judged by its settings, so its code is not read until
-    // registry_judgement asks. Meanwhile `judgement` holds only the parameters.
+    // kernel_judgement asks. Meanwhile `judgement` holds only the parameters.
     bool is_deferred;
     Judgement judgement;
     _Atomic(Judgement *) late_judgement;
     const BinaryParam *params; // null if unknown
     uint32_t param_count;
     Site written_at; // the line that it was compiled from, if its compiler tells
-    const struct Replacement *replacement;
+    struct Replacement *replacement;
     _Atomic(struct RewriteModule *) rewrites;   // one for each context
     _Atomic KernelStatus worst;                 // over its launches; STATUS_COUNT before the first
     atomic_bool introduced, updates_loss_scale; // kept by frameworks/
 } Kernel;
+
+// Where a kernel's code came from. The first two are as in Kernel.
+typedef struct {
+    const LoadedObject *origin;
+    BinaryImage *image;
+    bool load_seen;
+} KernelSource;
+
+// May take a while, and calls the driver. `name` must last. Give the result to kernel_release.
+Kernel kernel_judge(KernelSource source, CUfunction function, const char *name, int arch);
+// Frees what the kernel owns, if anything. It makes no call into the driver.
+void kernel_release(Kernel *kernel);
+// What the kernel's code shows. It lasts as long as the kernel.
+const Judgement *kernel_judgement(Kernel *kernel);
+
+// May amend a kernel's judgement by what its compiler says of it. Called by kernel_judge.
+typedef void Reviewer(Kernel *kernel);
+void kernel_set_reviewer(Reviewer *review);
 
 typedef struct Launch {
     CUfunction function; // or a CUkernel

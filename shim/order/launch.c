@@ -64,7 +64,7 @@ void launch_count_kernel(Kernel *kernel, KernelStatus status) {
 
 // The status of a kernel that runs as it is. `reason` says why nothing ordered it.
 static KernelStatus judge_by_code(Kernel *kernel, const char *reason) {
-    const Judgement *judgement = registry_judgement(kernel);
+    const Judgement *judgement = kernel_judgement(kernel);
     if (judgement->code == CODE_CLEAN && !kernel->replacement) return STATUS_CLEAN;
     bool unordered = judgement->code == CODE_UNORDERED || kernel->replacement;
     FindingKind kind = unordered ? FINDING_UNORDERED : FINDING_UNKNOWN;

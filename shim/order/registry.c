@@ -6,11 +6,8 @@
 
 #include "base/env.h"
 #include "base/lock.h"
-#include "base/options.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "order/replace.h"
-#include "order/rewrite.h"
 
 typedef struct Code Code;
 
@@ -94,9 +91,7 @@ static void discard(Code *code) {
     HASH_CLEAR(hh, code->kernels);
     for (KernelEntry *next; kernel; kernel = next) {
         next = kernel->hh.next;
-        rewrite_forget(&kernel->kernel);
-        free(kernel->kernel.judgement.params);
-        free(kernel->kernel.late_judgement);
+        kernel_release(&kernel->kernel);
         free(kernel);
     }
     if (code->image) binary_close(code->image);
@@ -194,94 +189,8 @@ static void ask_driver(CUfunction function) {
     registry_derive(function, parent, name);
 }
 
-static CUresult ask_param(CUfunction function, bool as_kernel, size_t index, BinaryParam *param) {
-    size_t offset = 0, size = 0;
-    CUresult result = as_kernel
-                          ? driver.cuKernelGetParamInfo((CUkernel)function, index, &offset, &size)
-                          : driver.cuFuncGetParamInfo(function, index, &offset, &size);
-    *param = (BinaryParam){offset, size};
-    return result;
-}
-
-// Drivers answer from CUDA 12.4. The list ends at the first index that they call invalid.
-static bool ask_params(CUfunction function, Judgement *judgement) {
-    enum { PARAMS_MAX = 1 << 15 };
-    if (!driver.cuFuncGetParamInfo || !driver.cuKernelGetParamInfo) return false;
-    BinaryParam param;
-    bool as_kernel = ask_param(function, false, 0, &param) != CUDA_SUCCESS;
-    uint32_t count = 0;
-    CUresult result;
-    while ((result = ask_param(function, as_kernel, count, &param)) == CUDA_SUCCESS &&
-           count < PARAMS_MAX)
-        count++;
-    if (count == 0 || result != CUDA_ERROR_INVALID_VALUE) return false;
-    *judgement = (Judgement){
-        .has_params = true, .param_count = count, .params = table_allocate(count * sizeof param)};
-    for (uint32_t index = 0; index < count; index++)
-        ask_param(function, as_kernel, index, &judgement->params[index]);
-    return true;
-}
-
-static Judgement read_code(const Code *code, const char *name, int arch) {
-    if (code->image) return binary_judge(code->image, name, arch, options()->ptx);
-    return (Judgement){.code = CODE_UNKNOWN,
-                       .what = "code that could not be read",
-                       .advice = code == &unseen ? "Its load did not pass through detshim."
-                                                 : "Its image is in no format that detshim knows."};
-}
-
-const Judgement *registry_judgement(Kernel *kernel) {
-    if (!kernel->is_deferred) return &kernel->judgement;
-    Judgement *earlier = kernel->late_judgement;
-    if (earlier) return earlier;
-    Judgement *fresh = table_allocate(sizeof *fresh);
-    *fresh = binary_judge(kernel->image, kernel->name, kernel->arch, options()->ptx);
-    free(fresh->params);
-    fresh->params = NULL;
-    fresh->has_params = false;
-    if (atomic_compare_exchange_strong(&kernel->late_judgement, &earlier, fresh)) return fresh;
-    free(fresh);
-    return earlier;
-}
-
-static _Atomic(Reviewer *) reviewer;
-
-void registry_set_reviewer(Reviewer *review) {
-    reviewer = review;
-}
-
-// Any kernel may spin on a flag, so this holds only for libraries of plain arithmetic. Outside
-// at::native, PyTorch's has collectives too.
-static bool never_waits(const Kernel *kernel) {
-    if (kernel->owner != OWNER_NONE) return kernel->owner != OWNER_NCCL;
-    return kernel->origin && text_starts_with(kernel->origin->name, "libtorch_cuda.") &&
-           strstr(kernel->name, "2at6native");
-}
-
-static Kernel judge(const Code *code, CUfunction function, const char *name, int arch) {
-    Kernel kernel = {.name = name,
-                     .readable = text_readable_name(name),
-                     .origin = code->origin,
-                     .owner = owner_of(code->origin),
-                     .image = code->image,
-                     .arch = arch,
-                     .worst = STATUS_COUNT};
-    kernel.is_deferred =
-        kernel.owner != OWNER_NONE && code->image && ask_params(function, &kernel.judgement);
-    if (!kernel.is_deferred) kernel.judgement = read_code(code, name, arch);
-    if (kernel.judgement.has_params) {
-        static const BinaryParam none[1];
-        kernel.params = kernel.judgement.params ? kernel.judgement.params : none;
-        kernel.param_count = kernel.judgement.param_count;
-    }
-    kernel.replacement = replace_find(&kernel);
-    if (reviewer) reviewer(&kernel);
-    kernel.never_waits = never_waits(&kernel);
-    return kernel;
-}
-
-// Finds the handle's kernel, or stores `fresh` as it. Otherwise copies the handle into `known`.
-static Kernel *settle(CUfunction function, int arch, const Kernel *fresh, Handle *known) {
+// Finds the handle's kernel, or moves `fresh` there. Otherwise copies the handle into `known`.
+static Kernel *settle(CUfunction function, int arch, Kernel *fresh, Handle *known) {
     LOCKED(&guard);
     Handle *entry = find(function);
     if (!entry || !entry->name) return NULL;
@@ -292,6 +201,7 @@ static Kernel *settle(CUfunction function, int arch, const Kernel *fresh, Handle
         stored = table_allocate(sizeof *stored);
         stored->key = key;
         memcpy(&stored->kernel, fresh, sizeof *fresh);
+        memset(fresh, 0, sizeof *fresh);
         HASH_ADD(hh, entry->code->kernels, key, sizeof key, stored);
     }
     *known = *entry;
@@ -309,10 +219,10 @@ __attribute__((noinline)) static Kernel *identify(CUfunction function, int arch)
             continue;
         }
         // Judging may take a while, so it is done unlocked. Of two threads the first one wins.
-        Kernel fresh = judge(known.code, function, known.name, arch);
+        KernelSource source = {known.code->origin, known.code->image, known.code != &unseen};
+        Kernel fresh = kernel_judge(source, function, known.name, arch);
         kernel = settle(function, arch, &fresh, &known);
-        if (!kernel || kernel->judgement.params != fresh.judgement.params)
-            free(fresh.judgement.params);
+        kernel_release(&fresh);
         return kernel;
     }
     return NULL;

@@ -12,11 +12,5 @@ void registry_derive(const void *handle, const void *parent, const char *name);
 void registry_unload(const void *handle);
 
 // The kernel behind a function or kernel handle, judged on first use. It lasts until its code is
-// unloaded. Null if the handle is a module or library.
+// unloaded. Null only if another thread does that meanwhile.
 Kernel *registry_kernel(CUfunction function, int arch);
-// What the kernel's code shows. It lasts as long as the kernel.
-const Judgement *registry_judgement(Kernel *kernel);
-
-// May amend a kernel's judgement by what its compiler says of it. Called at the kernel's first use.
-typedef void Reviewer(Kernel *kernel);
-void registry_set_reviewer(Reviewer *review);

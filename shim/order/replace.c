@@ -83,7 +83,7 @@ static const char *label_of(const Family *family) {
                             family->mentions ? family->mentions : ""));
 }
 
-const Replacement *replace_find(const Kernel *kernel) {
+Replacement *replace_find(const Kernel *kernel) {
     Signature signature = {0};
     const Family *family = find_family(kernel->name, kernel->judgement.code, &signature);
     bool rewritable = kernel->judgement.may_rewrite && kernel->judgement.has_ptx && options()->ptx;
@@ -95,6 +95,11 @@ const Replacement *replace_find(const Kernel *kernel) {
     Release release = release_of_kernel(signature.name, kernel->origin);
     *replacement = (Replacement){family, signature, release_for_family(release, label_of(family))};
     return replacement;
+}
+
+void replace_free(Replacement *replacement) {
+    if (replacement) signature_free(&replacement->signature);
+    free(replacement);
 }
 
 static bool has_worked(const Family *family, const Job *job) {

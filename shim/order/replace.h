@@ -29,7 +29,9 @@ bool replace_torch_is_checked(void);
 void replace_prepare(Context *context);
 
 // Called once a kernel. A match overrides the judgement of its code.
-const Replacement *replace_find(const Kernel *kernel);
+Replacement *replace_find(const Kernel *kernel);
+// Takes null too.
+void replace_free(Replacement *replacement);
 // In audit mode it launches nothing, and answers HARMLESS or DECLINED.
 Replaced replace_launch(const Replacement *replacement, const Launch *launch);
 

@@ -116,10 +116,25 @@ static void allocations(void) {
     }
 }
 
+// By its name, a family takes charge of it.
+static void load_known(CUdeviceptr block) {
+    static const char ptx[] = ".version 8.0\n.target sm_75\n.address_size 64\n"
+                              ".entry fmha_cutlassB_f32(.param .u64 a) {\nret;\n}\n";
+    CUmodule module;
+    CUfunction kernel;
+    CHECK(cuModuleLoadData(&module, ptx) ||
+          cuModuleGetFunction(&kernel, module, "fmha_cutlassB_f32"));
+    launch(kernel, block, NULL);
+    CHECK(cuModuleUnload(module));
+}
+
 static void modules(void) {
     CUdeviceptr block;
     CHECK(cuMemAlloc(&block, BLOCK_BYTES));
-    for (long round = 0; goes_on(round); round++) load_and_run(round, block, NULL);
+    for (long round = 0; goes_on(round); round++) {
+        load_and_run(round, block, NULL);
+        if (round % 10 == 0) load_known(block);
+    }
 }
 
 // As in training, each launch has a fresh output, and the host reads one now and then.
