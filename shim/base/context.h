@@ -16,6 +16,7 @@ typedef struct Context {
     atomic_bool destroyed, in_fingerprint;
     _Atomic(CUstream) private_stream;
     _Atomic(CUfunction) graph_clear; // kept by order/graphs/chain.c
+    atomic_bool has_families;        // kept by order/families/job.c
     struct Context *next;
 } Context;
 

@@ -34,7 +34,7 @@ bool replace_torch_is_checked(void) {
 }
 
 void replace_prepare(Context *context) {
-    if (release_of_torch().version && options_enforce()) job_load_kernels(context);
+    if (!context->has_families && release_of_torch().version) job_load_kernels(context);
 }
 
 // A test on the mangled name that spares most kernels the demangler.

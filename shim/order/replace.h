@@ -24,8 +24,8 @@ typedef struct {
 void replace_set_torch_release(const char *version);
 // Whether that release's structs may be decoded. If not, its own deterministic paths are better.
 bool replace_torch_is_checked(void);
-// Loads what replacements need into the current context. Called before every launch that is not
-// captured, so it must be cheap after the first.
+// Loads what replacements need into the current context. In enforce mode it is called before every
+// launch outside a capture, so it must be cheap after the first.
 void replace_prepare(Context *context);
 
 // Called once a kernel. A match overrides the judgement of its code.

@@ -1,7 +1,6 @@
 // The course of one replacement: its outcome, its launches and its scratch.
 #include "base/device_code.h"
 #include "base/options.h"
-#include "base/table.h"
 #include "base/text.h"
 #include "order/families/family.h"
 #include "order/steps.h"
@@ -9,26 +8,10 @@
 static const char NO_SCRATCH[] = "There was no device memory for the scratch that its ordered "
                                  "version needs. Leave some free, or change DETSHIM_SCRATCH (MiB).";
 
-// The contexts in which every module is loaded.
-typedef struct Loaded {
-    const Context *context;
-    struct Loaded *next;
-} Loaded;
-static _Atomic(Loaded *) all_loaded;
-
-static bool is_loaded(const Context *context) {
-    for (const Loaded *loaded = all_loaded; loaded; loaded = loaded->next)
-        if (loaded->context == context) return true;
-    return false;
-}
-
 bool job_load_kernels(Context *context) {
-    if (is_loaded(context)) return true;
-    if (!device_code_load(context, "families/")) return false;
-    Loaded *loaded = table_allocate(sizeof *loaded);
-    *loaded = (Loaded){context, all_loaded};
-    while (!atomic_compare_exchange_weak(&all_loaded, &loaded->next, loaded)) continue;
-    return true;
+    if (!context->has_families && device_code_load(context, "families/"))
+        context->has_families = true;
+    return context->has_families;
 }
 
 Job job_begin(Context *context, CUstream stream) {
@@ -76,7 +59,7 @@ static bool may_launch(Job *job) {
     if (!options_enforce())
         job_decline(job, "DETSHIM_MODE=enforce runs an ordered kernel instead.");
     if (!job_active(job)) return false;
-    if (job->launched || is_loaded(job->context)) return true;
+    if (job->launched || job->context->has_families) return true;
     if (steps_recording() ? context_any_capture() : context_is_capturing(job->stream)) {
         job_decline(job, "Its ordered version cannot be loaded while a graph is being captured. "
                          "Run the operation once before the capture.");
