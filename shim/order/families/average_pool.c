@@ -21,7 +21,7 @@ static void adaptive2d(Job *job) {
 static void adaptive3d(Job *job) {
     int64_t depth = job_int(job, 5), first = job_int(job, 8), frames = job->launch->grid[0];
     if (!job_require(job, depth > 0 && first >= 0 && first <= INT64_MAX / 2)) return;
-    int64_t planes = (first + frames + depth - 1) / depth;
+    int64_t planes = howmany(first + frames, depth);
     GatherPlan plan = plan_adaptive(
         job, JOB_DENSE(job, 0, 1, planes, job_int(job, 2), job_int(job, 3), job_int(job, 4)),
         JOB_DENSE(job, 1, 1, planes, depth, job_int(job, 6), job_int(job, 7)));

@@ -6,7 +6,7 @@
 // nothing, so a function needs to test job_active only before it divides by what it has read.
 #pragma once
 
-#include <sys/param.h> // MIN and MAX
+#include <sys/param.h> // MIN, MAX, howmany and roundup
 
 #include "kernels/accumulator.h"
 #include "order/replace.h"

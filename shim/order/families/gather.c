@@ -2,10 +2,6 @@
 
 enum { BATCH, CHANNEL, FIRST_AXIS, RANK = FIRST_AXIS + GATHER_AXES };
 
-static int64_t divide_up(int64_t a, int64_t b) {
-    return (a + b - 1) / b;
-}
-
 GatherPlan gather_plan(Job *job, const char *kernel, View target, View source) {
     GatherPlan plan = {.kernel = kernel, .arguments.rank = 1, .taps = {1, 1, 1}};
     if (!job_require(job, target.rank == source.rank && target.rank > FIRST_AXIS &&
@@ -55,7 +51,7 @@ static int64_t choose_parts(const GatherPlan *plan, GatherAxis *axes) {
         double work = 1;
         int longest = 0;
         for (int a = 0; a < GATHER_AXES; a++) {
-            shares[a] = divide_up(MIN(plan->taps[a], axes[a].sources), axes[a].parts);
+            shares[a] = howmany(MIN(plan->taps[a], axes[a].sources), axes[a].parts);
             work *= (double)shares[a];
             if (shares[a] >= shares[longest]) longest = a;
         }
@@ -82,7 +78,7 @@ static void launch(Job *job, const char *kernel, Gather *arguments, const View *
     arguments->target_channel_stride = target->stride[CHANNEL];
     arguments->source_channel_stride = source->stride[CHANNEL];
     arguments->channels_last = source->stride[CHANNEL] < source->stride[RANK - 1];
-    int64_t threads = arguments->batches * divide_up(arguments->channels, GATHER_CHANNELS);
+    int64_t threads = arguments->batches * howmany(arguments->channels, GATHER_CHANNELS);
     for (int a = 0; a < GATHER_AXES; a++) {
         GatherAxis *axis = &arguments->axes[a];
         axis->target_stride = target->stride[FIRST_AXIS + a];

@@ -56,7 +56,7 @@ static void add_input_gradient(Job *job, GridSample it, const View *grad_input) 
         it.batches = batches.count;
         it.first_channel = channels.first;
         it.channels = channels.count;
-        it.channel_lanes = (int32_t)((it.channels + CHANNELS_A_THREAD - 1) / CHANNELS_A_THREAD);
+        it.channel_lanes = (int32_t)howmany(it.channels, CHANNELS_A_THREAD);
         job_launch(job, "grid_sample_input", grad_input->type,
                    it.batches * count_points(&it) * it.channel_lanes, &it);
     }

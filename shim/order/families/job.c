@@ -125,7 +125,7 @@ bool job_fits(Job *job, size_t size) {
 }
 
 CUdeviceptr job_carve(Job *job, size_t size) {
-    size = (size + 15) / 16 * 16;
+    size = roundup(size, 16);
     if (!job_reserve(job, size) || !job_fits(job, size)) return 0;
     job->carved += size;
     return job->scratch.base + job->carved - size;

@@ -21,7 +21,7 @@ static void pixel_loss(Job *job) {
     Scalar type = job_type(job, 0);
     if (!job_reserve(job, 2 * job_slot_bytes(type))) return;
     loss.slots = job->scratch.base;
-    int64_t threads = (loss.batches * loss.pixels + NLL_PIXELS_A_THREAD - 1) / NLL_PIXELS_A_THREAD;
+    int64_t threads = howmany(loss.batches * loss.pixels, NLL_PIXELS_A_THREAD);
     job_launch(job, "pixel_loss", type, threads, &loss);
     job_launch(job, "pixel_loss_close", type, 2, &loss);
 }

@@ -40,10 +40,6 @@ static int64_t product(Job *job, int first, int count) {
     return job_active(job) ? result : 1;
 }
 
-static int64_t planes_holding(int64_t frames, int64_t depth) {
-    return (frames + depth - 1) / depth;
-}
-
 // (..., input height, width, output height, width); a plane a block
 static void adaptive2d(Job *job) {
     ScatterPlan plan =
@@ -54,7 +50,7 @@ static void adaptive2d(Job *job) {
 // (..., three input sizes, three output sizes, first frame); a frame a block
 static void adaptive3d(Job *job) {
     int64_t first = job_int(job, 9), count = job->launch->grid[0];
-    ScatterPlan plan = plan_planes(job, planes_holding(first + count, product(job, 6, 1)),
+    ScatterPlan plan = plan_planes(job, howmany(first + count, product(job, 6, 1)),
                                    product(job, 3, 3), product(job, 6, 3));
     run_frames(job, &plan, first, count, product(job, 7, 2));
 }
@@ -79,7 +75,7 @@ static void max3d(Job *job) {
         scatter_add_index(job, &plan, index, inputs, channels);
     } else {
         job_require(job, job->launch->block[2] == 1);
-        plan = plan_planes(job, planes_holding(first + count, depth), inputs, depth * frame);
+        plan = plan_planes(job, howmany(first + count, depth), inputs, depth * frame);
     }
     plan.arguments.rule = INDEX_SKIPS;
     run_frames(job, &plan, first, count, frame);

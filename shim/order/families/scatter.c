@@ -115,7 +115,7 @@ static void launch(Job *job, const char *kernel, Scalar type, Scatter it, int64_
     it.lanes = columns;
     if (!it.end_item) {
         if (is_payload(&it.dims[0]))
-            it.lanes = MAX((columns + bundle - 1) / bundle, MIN(columns, FEWEST_LANES));
+            it.lanes = MAX(howmany(columns, bundle), MIN(columns, FEWEST_LANES));
         it.end_item = columns ? count_items(&it, NULL) / columns * it.lanes : 0;
     }
     job_launch(job, kernel, type, it.end_item - it.first_item, &it);

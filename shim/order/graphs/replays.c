@@ -102,16 +102,20 @@ Survey *replays_survey(CUgraph graph) {
     return survey;
 }
 
-static Replay *find(CUgraphExec exec, bool create) {
-    static uint64_t serials;
+static Replay *find(CUgraphExec exec) {
     LOCKED(&guard);
     Replay *replay;
     HASH_FIND_PTR(replays, &exec, replay);
-    if (replay || !create) return replay;
-    replay = table_allocate(sizeof *replay);
-    *replay = (Replay){exec, .serial = ++serials};
+    return replay;
+}
+
+static Replay *obtain(CUgraphExec exec) {
+    static uint64_t serials;
+    LOCKED(&guard);
+    Replay *replay = TABLE_OBTAIN(replays, exec, exec);
+    if (replay->serial) return replay;
+    replay->serial = ++serials;
     utarray_init(&replay->scratches, &scratch_uses);
-    HASH_ADD_PTR(replays, exec, replay);
     return replay;
 }
 
@@ -120,7 +124,7 @@ void replays_adopt(Survey *survey, CUgraphExec exec, bool whole) {
     for (Edge *edge = NULL; (edge = utarray_next(&survey->added, edge));)
         driver.cuGraphRemoveDependencies(edge->graph, &edge->from, &edge->to, 1);
     timeline_graph_changed();
-    Replay *replay = exec ? find(exec, true) : NULL;
+    Replay *replay = exec ? obtain(exec) : NULL;
     if (replay && whole) {
         replay->kernels = survey->kernels;
         utarray_clear(&replay->scratches);
@@ -134,7 +138,7 @@ void replays_adopt(Survey *survey, CUgraphExec exec, bool whole) {
 }
 
 void replays_forget(CUgraphExec exec) {
-    Replay *replay = find(exec, false);
+    Replay *replay = find(exec);
     if (!replay) return;
     LOCKED(&guard);
     HASH_DEL(replays, replay); // NOLINT(clang-analyzer-core.NullDereference): it is in the table
@@ -143,19 +147,19 @@ void replays_forget(CUgraphExec exec) {
 }
 
 void replays_count_enabled(CUgraphExec exec, int change) {
-    Replay *replay = find(exec, false);
+    Replay *replay = find(exec);
     if (replay) replay->disabled -= change;
 }
 
 void replays_before(CUgraphExec exec, CUstream stream) {
-    Replay *replay = find(exec, false);
+    Replay *replay = find(exec);
     if (!replay || context_is_capturing(stream)) return;
     for (ScratchUse *use = NULL; (use = utarray_next(&replay->scratches, use));)
         scratch_before_replay(*use, replay->serial, stream);
 }
 
 void replays_after(CUgraphExec exec, CUstream stream) {
-    Replay *replay = find(exec, false);
+    Replay *replay = find(exec);
     if (!replay) {
         report_finding(&(Finding){.kind = FINDING_UNSEEN,
                                   .subject = "graph",

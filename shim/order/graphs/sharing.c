@@ -66,16 +66,10 @@ static void inherit(const Walk *walk, Vertex *vertex, const Vertex *earlier) {
 }
 
 static bool follow_last_writer(Walk *walk, Vertex *vertex, CUdeviceptr base) {
-    LastWriter *writer;
-    HASH_FIND(hh, walk->writers, &base, sizeof base, writer);
-    if (!writer) {
-        writer = table_allocate(sizeof *writer);
-        *writer = (LastWriter){base, .vertex = vertex};
-        HASH_ADD(hh, walk->writers, base, sizeof base, writer);
-    }
+    LastWriter *writer = TABLE_OBTAIN(walk->writers, base, base);
     const Vertex *earlier = writer->vertex;
     writer->vertex = vertex;
-    if (vertex->ancestry[earlier->bit / 8] >> earlier->bit % 8 & 1) return true;
+    if (!earlier || vertex->ancestry[earlier->bit / 8] >> earlier->bit % 8 & 1) return true;
     Edge edge = {walk->sharing->graph, earlier->node, vertex->node};
     if (driver.cuGraphAddDependencies(edge.graph, &edge.from, &edge.to, 1)) return false;
     utarray_push_back(walk->added, &edge);
