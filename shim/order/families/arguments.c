@@ -9,16 +9,18 @@ static const Parameter *parameter(const Job *job, int index) {
     return &job->signature->parameters[index];
 }
 
-// The size is compared with the binary's own wherever that is known.
+// The size must be the one that the binary gives.
 static bool read_bytes(Job *job, int index, void *value, size_t size) {
     const Kernel *kernel = job->launch->kernel;
     memset(value, 0, size);
+    if (!kernel->params) {
+        job_decline(job, "The sizes of its parameters could not be read, so it was not replaced.");
+        return false;
+    }
     if (!job_active(job)) return false;
     job->decoded = true;
     const void *bytes = index < job->signature->count ? launch_param(job->launch, index) : NULL;
-    bool same_size = !kernel->params ||
-                     ((uint32_t)index < kernel->param_count && kernel->params[index].size == size);
-    if (bytes && same_size)
+    if (bytes && kernel->params[index].size == size)
         memcpy(value, bytes, size);
     else
         job_decline(job, "Its parameters are not laid out as those of the kernel that detshim "
@@ -83,8 +85,6 @@ bool job_struct(Job *job, int index, void *value, size_t size) {
                              job->release.product,
                              job->release.version ? job->release.version : "of unknown version",
                              release_advice(job->release))));
-    if (!job->launch->kernel->params)
-        job_decline(job, "The sizes of its parameters could not be read, so it was not replaced.");
     return read_bytes(job, index, value, size);
 }
 

@@ -24,8 +24,7 @@ static bool is_deterministic_flash(const Launch *launch) {
     const unsigned *grid = launch->grid;
     const char *params = launch_param(launch, 0);
     uint64_t pairs = (uint64_t)grid[1] * grid[2];
-    if (!params || !launch->kernel->params ||
-        launch->kernel->params[0].size < sizeof(FlashEnding) || pairs == 0 ||
+    if (!params || launch->kernel->params[0].size < sizeof(FlashEnding) || pairs == 0 ||
         grid[0] != (launch->context->multiprocessors + pairs - 1) / pairs)
         return false;
     const char *ending = params + launch->kernel->params[0].size - sizeof(FlashEnding);
