@@ -83,13 +83,7 @@ static const char *check_shape(const RewriteModule *module, const Launch *launch
     if ((uint64_t)launch->block[0] * launch->block[1] * launch->block[2] >
         (uint64_t)module->max_threads)
         return BECAUSE "the rewritten kernel needs too many registers for a block of this size.";
-    for (unsigned index = 0; index < launch->attribute_count; index++) {
-        CUlaunchAttributeID id = launch->attributes[index].id;
-        if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
-            id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
-            return BECAUSE "its attributes would not cover the kernel that has to follow it.";
-    }
-    return NULL;
+    return steps_refusal(launch);
 }
 
 static CUresult launch_with_table(const RewriteModule *module, const Launch *launch,

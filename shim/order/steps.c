@@ -14,6 +14,17 @@ Steps *steps_recording(void) {
     return recording;
 }
 
+const char *steps_refusal(const Launch *launch) {
+    for (unsigned i = 0; i < launch->attribute_count; i++) {
+        CUlaunchAttributeID id = launch->attributes[i].id;
+        if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+            id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
+            return "This launch cannot be reordered, because its attributes would not cover the "
+                   "kernel that has to follow it.";
+    }
+    return NULL;
+}
+
 CUresult steps_append(Steps *steps, const CUDA_KERNEL_NODE_PARAMS *params) {
     CUgraphNode node;
     CUresult result = driver.cuGraphAddKernelNode_v2(

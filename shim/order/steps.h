@@ -23,6 +23,9 @@ typedef struct {
 void steps_record(Steps *steps);
 Steps *steps_recording(void);
 
+// Why several kernels cannot stand for this launch, or null if they can.
+const char *steps_refusal(const Launch *launch);
+
 // Launches or records one of the shim's kernels, whose one parameter is the struct at `arguments`.
 CUresult steps_launch(CUfunction function, unsigned blocks, CUstream stream, const void *arguments);
 // A Launch's `forward` that records.

@@ -15,6 +15,7 @@ KNOWN = PROGRAMS / "known_kernels"
         ("other_struct", "known only for checked releases"),
         ("other_store", "other parameters than detshim knows"),
         ("out_of_bounds", "reach outside the job's device memory"),
+        ("updatable", "its attributes would not cover"),
         ("attention_in_volumes", "two sizes a level"),
     ],
 )

@@ -213,6 +213,14 @@ static void pad(const std::string &name, Array<float> &source, Array<float> &res
         reflection_pad1d_backward_out_kernel LAUNCH(result.device, from, WIDTH, PAD, PAD);
     if (name == "flat")
         reflection_pad1d_backward_flat LAUNCH(result.device, from, WIDTH, PAD, PADDED, 1);
+    if (name == "updatable") {
+        cudaLaunchAttribute attribute = {};
+        attribute.id = cudaLaunchAttributeDeviceUpdatableKernelNode;
+        attribute.val.deviceUpdatableKernelNode.deviceUpdatable = 1;
+        cudaLaunchConfig_t config = {14, 64, 0, NULL, &attribute, 1};
+        cudaLaunchKernelEx(&config, reflection_pad1d_backward_flat, result.device, from, WIDTH, PAD,
+                           PADDED, 1);
+    }
     if (name == "out_of_bounds")
         reflection_pad1d_backward_out_kernel LAUNCH(result.device, from, WIDTH, PAD, 1 << 28);
     if (name == "other_parameters")

@@ -56,6 +56,8 @@ bool job_require(Job *job, bool holds) {
 
 // Checks for every module at once, so that a job cannot miss one after its first launch.
 static bool may_launch(Job *job) {
+    const char *refusal = job->launch ? steps_refusal(job->launch) : NULL;
+    if (refusal) job_decline(job, refusal);
     if (!options_enforce())
         job_decline(job, "DETSHIM_MODE=enforce runs an ordered kernel instead.");
     if (!job_active(job)) return false;
