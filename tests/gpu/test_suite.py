@@ -91,7 +91,8 @@ def test_a_release_that_is_not_listed_is_checked_first(tmp_path):
     check = "a_cuda_graph_gives_the_same_bits"
     unseeded = "env", "-u", "SIMGPU_SEED", "python"
     result = sim(*unseeded, ROOT / "tests/gpu/suite.py", "--small", check, env=renamed_torch(tmp_path))
-    assert "PyTorch 9.9.0" in result.stdout and result.stdout.endswith("\n2 passed, 0 failed\n")
+    assert re.search("torch 9.9.0: .*; recorded", result.stdout), result.stdout
+    assert result.stdout.endswith("\n2 passed, 0 failed\n")
 
 
 def test_a_failed_check_fails_the_suite(monkeypatch, capsys):
