@@ -91,29 +91,31 @@ MEMSETS(8, unsigned char)
 MEMSETS(16, unsigned short)
 MEMSETS(32, unsigned)
 
-static Pending *begin_batch(CUstream stream) {
-    fence_everything(stream);
-    return trace_enabled() ? trace_batch(stream) : NULL;
+STREAM_HOOK(cuMemcpyWithAttributesAsync, _ptsz, "cuMemcpyWithAttributesAsync", 13020, TO, FROM,
+            SIZE, (CUmemcpyAttributes *, attributes), (CUstream, stream)) {
+    Transfer transfer = begin(call, stream, false, ENDS(to, from, size));
+    return end(&transfer, real(to, from, size, attributes, stream));
 }
 
-static CUresult end_batch(Pending *traced, CUresult result) {
-    if (traced) trace_end(traced, NULL);
-    return result;
-}
-
+// A batch is taken to use every block.
+#define BATCH_HOOK(name, lookup_name, since, ...)                                                  \
+    STREAM_HOOK(name, _ptsz, lookup_name, since, __VA_ARGS__, (CUstream, stream)) {                \
+        fence_everything(call_stream(call, stream));                                               \
+        Pending *traced = trace_enabled() ? trace_batch(call_stream(call, stream)) : NULL;         \
+        CUresult result = real(HOOK_MAP(HOOK_ARGUMENT, __VA_ARGS__), stream);                      \
+        if (traced) trace_end(traced, NULL);                                                       \
+        return result;                                                                             \
+    }
 #define BATCH                                                                                      \
     (CUdeviceptr *, to), (CUdeviceptr *, from), (size_t *, sizes), (size_t, count),                \
         (CUmemcpyAttributes *, attributes), (size_t *, indices), (size_t, attribute_count)
+#define BOXES (CUDA_MEMCPY3D_BATCH_OP *, boxes)
+#define FAILED (size_t *, failed)
+#define FLAGS (unsigned long long, flags)
 
-STREAM_HOOK(cuMemcpyBatchAsync, _ptsz, "cuMemcpyBatchAsync", 12080, BATCH, (size_t *, failed),
-            (CUstream, stream)) {
-    Pending *traced = begin_batch(call_stream(call, stream));
-    return end_batch(
-        traced, real(to, from, sizes, count, attributes, indices, attribute_count, failed, stream));
-}
-
-STREAM_HOOK(cuMemcpyBatchAsync_v2, _ptsz, "cuMemcpyBatchAsync", 13000, BATCH, (CUstream, stream)) {
-    Pending *traced = begin_batch(call_stream(call, stream));
-    return end_batch(traced,
-                     real(to, from, sizes, count, attributes, indices, attribute_count, stream));
-}
+BATCH_HOOK(cuMemcpyBatchAsync, "cuMemcpyBatchAsync", 12080, BATCH, FAILED)
+BATCH_HOOK(cuMemcpyBatchAsync_v2, "cuMemcpyBatchAsync", 13000, BATCH)
+BATCH_HOOK(cuMemcpy3DBatchAsync, "cuMemcpy3DBatchAsync", 12080, (size_t, count), BOXES, FAILED,
+           FLAGS)
+BATCH_HOOK(cuMemcpy3DBatchAsync_v2, "cuMemcpy3DBatchAsync", 13000, (size_t, count), BOXES, FLAGS)
+BATCH_HOOK(cuMemcpy3DWithAttributesAsync, "cuMemcpy3DWithAttributesAsync", 13020, BOXES, FLAGS)

@@ -79,7 +79,7 @@ static bool names_cuda(const LoadedObject *library) {
     return false;
 }
 
-static void judge_gaps(void) {
+void gaps_judge(void) {
     for (size_t i = 0; i < STUBS; i++)
         if (gaps_called[i]) gaps_report_call(watched[i].name, watched[i].why);
     for (size_t i = 0; i < COUNT_OF(deeply_bound); i++) {
@@ -98,5 +98,5 @@ static void judge_gaps(void) {
 }
 
 __attribute__((constructor)) static void enrol(void) {
-    report_at_finish(judge_gaps);
+    report_at_finish(gaps_judge);
 }

@@ -2,7 +2,7 @@
 // cuGetProcAddress hand out, and the row by which they are found:
 //
 //     DRIVER_HOOK(cuMemFree_v2, "cuMemFree", 3020, (CUdeviceptr, block)) {
-//         memory_release(block);
+//         allocation_freeing(block);
 //         return real(block);
 //     }
 //

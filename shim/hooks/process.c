@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "base/output.h"
 #include "detshim.h"
+#include "hooks/gaps.h"
 #include "hooks/hook.h"
 #include "report/report.h"
 #include "trace/places.h"
@@ -41,5 +42,7 @@ void detshim_step(void) {
 }
 
 const char *detshim_verdict(void) {
-    return verdict_name(hook_active() ? report_verdict() : VERDICT_INCOMPLETE);
+    if (!hook_active()) return verdict_name(VERDICT_INCOMPLETE);
+    gaps_judge();
+    return verdict_name(report_verdict());
 }

@@ -78,6 +78,10 @@ WAITING_HOOK(cuStreamWaitValue64_v2, "cuStreamWaitValue64", 11070, VALUE(cuuint6
 WAITING_HOOK(cuStreamBatchMemOp_v2, "cuStreamBatchMemOp", 11070, (unsigned, count),
              (CUstreamBatchMemOpParams *, operations), (unsigned, flags))
 WAITING_HOOK(cuLaunchHostFunc, "cuLaunchHostFunc", 10000, (CUhostFn, function), (void *, argument))
+WAITING_HOOK(cuLaunchHostFunc_v2, "cuLaunchHostFunc", 13010, (CUhostFn, function),
+             (void *, argument), (unsigned, mode))
+WAITING_HOOK(cuStreamAddCallback, "cuStreamAddCallback", 5000, (CUstreamCallback, function),
+             (void *, argument), (unsigned, flags))
 
 DRIVER_HOOK(cuEventDestroy_v2, "cuEventDestroy", 4000, (CUevent, event)) {
     timeline_record(event, &(Clock){0});

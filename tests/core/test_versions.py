@@ -1,0 +1,68 @@
+"""Look-ups of the driver's functions by version, from a driver that has them all."""
+
+import itertools
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from harness import CUDA_HOME, ROOT, run
+
+CHECKED = int(re.search(r"CUDA_VERSION_CHECKED = (\d+)", (ROOT / "shim/base/cuda_api.h").read_text())[1])
+# Checked, and newer than the headers of the build.
+LATER = {("cuLaunchHostFunc", 13010), ("cuMulticastBindMem", 13010)}
+PRELUDE = """
+import json, sys
+from ctypes import *
+driver = CDLL(sys.argv[1])
+
+def find(name, version):
+    function = c_void_p()
+    driver.cuGetProcAddress_v2(name.encode(), byref(function), version, c_uint64(0), None)
+    return function.value
+
+def call(name, version, *words):
+    CFUNCTYPE(c_int)(find(name, version))(*map(c_uint64, words))
+    return (c_uint64 * len(words)).in_dll(driver, "arrived")[:]
+"""
+
+
+@pytest.fixture(scope="module")
+def evaluate(tmp_path_factory):
+    driver = tmp_path_factory.mktemp("driver") / "driver.so"
+    run("cc", "-shared", "-fPIC", Path(__file__).with_name("versions_driver.c"), "-o", driver)
+
+    def value_of(expression):
+        code = f"{PRELUDE}\nprint(json.dumps({expression}))"
+        return json.loads(run(sys.executable, "-c", code, driver, shim=True).stdout)
+
+    return value_of
+
+
+def test_no_hook_stands_for_a_later_form_of_its_function(evaluate):
+    header = (CUDA_HOME / "include/cudaTypedefs.h").read_text()
+    forms = {(name, int(version)) for name, version in re.findall(r"\*PFN_(\w+)_v(\d{4,5})\)", header)}
+    forms = sorted(form for form in forms | LATER if form[1] <= CHECKED)
+    unhooked, *found = evaluate(f"[find(*form) for form in {[('cuInit', 2000), *forms]}]")
+    hooked = [(form, address) for form, address in zip(forms, found, strict=True) if address != unhooked]
+    assert len(hooked) > 100
+    assert [new for (_, a), (new, b) in itertools.pairwise(hooked) if a == b] == []
+
+
+def test_calls_that_simgpu_lacks_are_hooked_and_keep_their_arguments(evaluate):
+    calls = [
+        ("cuLaunchHostFunc", 13010, 1, 2, 3, 4),
+        ("cuMemcpy3DBatchAsync", 12080, 5, 6, 7, 8, 1),
+        ("cuMemcpy3DBatchAsync", 13000, 9, 10, 11, 1),
+        ("cuMemcpy3DWithAttributesAsync", 13020, 12, 13, 1),
+        ("cuMemcpyWithAttributesAsync", 13020, 14, 15, 16, 17, 1),
+    ]
+    found = evaluate(f"[(find(*row[:2]) != find('cuInit', 2000), call(*row)) for row in {calls}]")
+    assert found == [[True, list(row[2:])] for row in calls]
+
+
+def test_an_unchecked_form_counts_against_the_verdict_as_soon_as_it_is_called(evaluate):
+    verdict = "CFUNCTYPE(c_char_p)(('detshim_verdict', CDLL(None)))().decode()"
+    steps = f"find('cuMemFree', 99000) and {verdict}, call('cuMemFree', 99000) or {verdict}"
+    assert evaluate(f"[{steps}]") == ["PASS", "INCOMPLETE"]
