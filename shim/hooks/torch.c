@@ -139,8 +139,10 @@ MANGLED_HOOK(void, build_iterator, "_ZN2at18TensorIteratorBase5buildERNS_20Tenso
 // An output that starts empty gets its storage here, where its type is not known.
 MANGLED_HOOK(void, resize_storage, "_ZN2at6native17resize_bytes_cudaEPN3c1011StorageImplEm",
              (void *, storage), (size_t, bytes)) {
+    ON_UNWIND(tensor_unwound);
     pool_tensor_begin();
     real(storage, bytes);
+    pool_tensor_end();
     if (bytes && trace_enabled()) pool_tensor_made(bytes, TYPE_UNKNOWN);
 }
 

@@ -44,13 +44,14 @@ def read_after_free():
 
 def raw_for_another_stream():
     """Counts blocks that change under a pending read, when their stream's memory is taken again."""
-    lost = 0
+    lost, storage = 0, torch.empty(0, device="cuda").untyped_storage()
     for _ in range(20):
         with torch.cuda.stream(side):
             block, total = torch.full((500,), 2.0, device="cuda"), torch.zeros((), device="cuda")
             side.synchronize()
             torch.sum(block, 0, out=total)
             del block
+        storage.resize_(0)  # takes no block, so the next one is not its own
         raw = torch.cuda.caching_allocator_alloc(2000, stream=side)
         torch.cuda.current_stream().synchronize()
         side.synchronize()
