@@ -39,7 +39,8 @@ static struct {
     } launches[32];
     Lock guard;
     Fact *facts;
-    _Atomic pid_t user; // the process that used the GPU; a vfork child shares this memory
+    const Fact *visited; // by report_each_fact
+    _Atomic pid_t user;  // the process that used the GPU; a vfork child shares this memory
     atomic_bool finished;
     atomic_int failures, gaps, suspects;
     _Atomic uint64_t replays, suppressed, kernels[STATUS_COUNT + 1];
@@ -83,14 +84,7 @@ void report_gpu_used(void) {
 // Returns the count before the change.
 static uint64_t count_fact(struct FactKey key, int change) {
     LOCKED(&state.guard);
-    Fact *fact;
-    HASH_FIND(hh, state.facts, &key, sizeof key, fact);
-    if (!fact && !change) return 0;
-    if (!fact) {
-        fact = table_allocate(sizeof *fact);
-        fact->key = key;
-        HASH_ADD(hh, state.facts, key, sizeof key, fact);
-    }
+    Fact *fact = TABLE_OBTAIN(state.facts, key, key);
     fact->count += change;
     return fact->count - change;
 }
@@ -147,19 +141,26 @@ static _Noreturn void halt(void) {
     output_exit(status ? status : EXIT_FAIL);
 }
 
+// Kernels may share a readable name, so one that only its mangled name excuses stands for no other.
+static const char *identity_of(const Finding *finding) {
+    Finding unmangled = *finding;
+    unmangled.symbol = NULL;
+    bool alone =
+        finding->symbol && report_is_suppressed(finding) && !report_is_suppressed(&unmangled);
+    return alone ? finding->symbol : finding->subject;
+}
+
 void report_finding(const Finding *finding) {
     report_gpu_used();
-    if (count_fact(finding_key(finding->kind, finding->subject, finding->site), 1) > 0) return;
+    if (count_fact(finding_key(finding->kind, identity_of(finding), finding->site), 1) > 0) return;
     Verdict verdict = kinds[finding->kind].verdict;
-    bool suppressed = report_is_suppressed(finding);
+    bool suppressed = report_is_suppressed(finding), fails = !suppressed && verdict == VERDICT_FAIL;
+    // Counted first: another thread may end the process while this one writes.
+    state.suppressed += suppressed && verdict != VERDICT_PASS;
+    state.gaps += !suppressed && verdict == VERDICT_INCOMPLETE;
+    state.failures += fails;
     publish(finding, suppressed);
-    if (suppressed) {
-        state.suppressed += verdict != VERDICT_PASS;
-        return;
-    }
-    state.gaps += verdict == VERDICT_INCOMPLETE;
-    state.failures += verdict == VERDICT_FAIL;
-    if (verdict == VERDICT_FAIL && options()->halt && !state.finished) halt();
+    if (fails && options()->halt && !state.finished) halt();
 }
 
 void report_choice(const char *call, const char *from, const char *to) {
@@ -174,13 +175,13 @@ void report_fingerprint(const char *name, const char *value) {
 }
 
 void report_each_fact(void (*visit)(const char *name, const char *value)) {
-    static const Fact *visited;
     LOCKED(&state.guard);
-    for (const Fact *fact = visited ? visited->hh.next : state.facts; fact; fact = fact->hh.next) {
+    const Fact *first = state.visited ? state.visited->hh.next : state.facts;
+    for (const Fact *fact = first; fact; fact = fact->hh.next) {
         const char *const *texts = fact->key.texts;
         if (fact->key.type == FACT_FINGERPRINT) visit(texts[0], texts[1]);
         if (fact->key.type == FACT_CHOICE) visit(texts[0], texts[2]);
-        visited = fact;
+        state.visited = fact;
     }
 }
 

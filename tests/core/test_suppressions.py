@@ -51,6 +51,13 @@ def test_a_bad_line_is_named(tmp_path, content, message):
     assert (result.status, result.stdout) == (2, "") and message in result.stderr
 
 
+def test_a_mangled_name_accepts_no_other_kernel_of_the_same_readable_name(tmp_path):
+    command = (PROGRAMS / "routes", "_Z6ticketPf", "_Z6ticketPv", "linked")
+    result = verdict_with(tmp_path, "unordered:_Z6ticketPf", command)
+    found = [(f["symbol"], f["suppressed"]) for f in result.of_type("finding") if f["kind"] == "unordered"]
+    assert found == [("_Z6ticketPf", True), ("_Z6ticketPv", False)]
+
+
 def test_a_place_matches_whole(tmp_path):
     script = SCRIPTS / "meant_nans.py"
     first, second = line_of(script, "# first"), line_of(script, "# second")
