@@ -30,12 +30,19 @@ static void add(SiblingCache *list, const LoadedObject *object, void *address) {
     while (!atomic_compare_exchange_weak(list, &entry->next, entry)) continue;
 }
 
+// A later preload, such as a tracer, may define only some of a library's functions.
+static bool is_interposer(const LoadedObject *object) {
+    const char *preloads = env_get("LD_PRELOAD");
+    return object && preloads && strstr(preloads, object->name) && owner_of(object) == OWNER_NONE;
+}
+
 void *provider_symbol(SiblingCache *cache, const void *real, const char *name) {
     const LoadedObject *object = loader_object_at(real);
     const Sibling *known = find(cache, object);
     if (known) return known->address;
     void *address = object && object->handle ? loader_symbol(object->handle, name) : NULL;
     if (loader_is_shim(address)) address = NULL;
+    if (!address && is_interposer(object)) address = loader_search(name);
     add(cache, object, address);
     return address;
 }

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import SCRIPTS, sim
+from harness import SCRIPTS, SHIM, run, sim
 
 CASES = SCRIPTS / "libraries" / "cases.py"
 CONTROL_SEEDS, SHIM_SEEDS = range(1, 9), range(1, 5)
@@ -106,6 +106,20 @@ def test_it_varies_without_the_shim_and_repeats_with_it(controls, steered, case)
 def test_all_of_them_together_pass(steered):
     for _, result in steered:
         assert result.verdict == "PASS", result.stderr
+
+
+def test_a_later_preload_may_define_one_function_of_a_library(tmp_path):
+    (tmp_path / "tracer.c").write_text(
+        "#define _GNU_SOURCE\n#include <dlfcn.h>\n#include <stdio.h>\n"
+        "int cudnnBackendFinalize(void *descriptor) {\n"
+        '    fputs("traced\\n", stderr);\n'
+        '    return ((int (*)(void *))dlsym(RTLD_NEXT, "cudnnBackendFinalize"))(descriptor);\n}\n'
+    )
+    run("cc", "-shared", "-fPIC", tmp_path / "tracer.c", "-o", tmp_path / "tracer.so")
+    case = "graphs.first_plan:filter:linked"
+    values, result = run_cases(case, shim=f"{SHIM}:{tmp_path / 'tracer.so'}")
+    assert values == run_cases(case, shim=True)[0]
+    assert result.verdict == "PASS" and "traced" in result.stderr
 
 
 def test_audit_changes_nothing(controls):

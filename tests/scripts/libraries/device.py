@@ -1,6 +1,6 @@
 """NVIDIA's libraries through ctypes, and so through dlsym, with device arrays and a timer."""
 
-from ctypes import CDLL, byref, c_float, c_size_t, c_void_p
+from ctypes import CDLL, RTLD_GLOBAL, byref, c_float, c_size_t, c_void_p
 
 import numpy as np
 
@@ -36,6 +36,14 @@ class Unhooked(Library):
         libc = CDLL("libc.so.6")
         libc.dlsym.restype = c_void_p
         return self._FuncPtr(libc.dlsym(c_void_p(self._handle), name.encode()))
+
+
+class Linked(Library):
+    """Bound in the global scope, preloads first, as a program that is linked to it is."""
+
+    def find(self, name):
+        CDLL(self._name, RTLD_GLOBAL)
+        return CDLL(None)[name]
 
 
 runtime = Library("libcudart.so.13")

@@ -4,7 +4,7 @@ import contextlib
 from ctypes import byref, c_size_t, c_void_p
 
 from backend import INT64, MODE_FALLBACK, TENSOR_CORE, Backend, Problem
-from device import Library, Unhooked, allocate, fastest, normal, runtime, zeros
+from device import Library, Linked, Unhooked, allocate, fastest, normal, runtime, zeros
 
 PROBLEMS = {
     "forward": Problem("forward", (2, 4, 5, 5), (3, 4, 3, 3)),
@@ -41,7 +41,7 @@ class Convolution:
 
 
 def first_plan(name, binding="hooked"):
-    convolution = Convolution(name, Library if binding == "hooked" else Unhooked)
+    convolution = Convolution(name, {"hooked": Library, "unhooked": Unhooked, "linked": Linked}[binding])
     (config,) = convolution.backend.configs(convolution.graph, most=1)
     convolution.run(convolution.backend.plan(config))
     return convolution.result()
