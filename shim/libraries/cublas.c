@@ -30,16 +30,6 @@ static atomic_bool uneven_pool;
 // unless it was then given a workspace.
 static THREAD_LOCAL cublasHandle_t pool_user;
 
-static Handle *record_of(cublasHandle_t handle) {
-    Handle *record;
-    HASH_FIND_PTR(handles, &handle, record);
-    if (record) return record;
-    record = table_allocate(sizeof *record);
-    record->handle = handle;
-    HASH_ADD_PTR(handles, handle, record);
-    return record;
-}
-
 static bool is_one_size(const char *config) {
     int end = 0;
     if (config) sscanf(config, ":%*[0-9]:%*[0-9]%n", &end);
@@ -110,7 +100,7 @@ void blas_set_workspace(cublasHandle_t handle, bool own) {
 
 static void remember_atomics(cublasHandle_t handle, bool atomics) {
     LOCKED(&guard);
-    Handle *record = record_of(handle);
+    Handle *record = TABLE_OBTAIN(handles, handle, handle);
     handles_with_atomics += atomics - record->atomics;
     record->atomics = atomics;
 }
@@ -160,7 +150,7 @@ cublasGemmAlgo_t blas_choose(const char *call, cublasGemmAlgo_t algorithm, cubla
 
 static bool is_second_pool_stream(CUstream stream) {
     LOCKED(&guard);
-    Handle *record = record_of(pool_user);
+    Handle *record = TABLE_OBTAIN(handles, handle, pool_user);
     if (!record->pool_stream) record->pool_stream = stream;
     return record->pool_stream != stream;
 }

@@ -34,7 +34,7 @@ CUstream dnn_stream(const void *real, cudnnHandle_t handle) {
     __auto_type get = SIBLING(real, cudnnGetStream);
     cudaStream_t stream = NULL;
     if (get) get(handle, &stream);
-    return stream;
+    return stream ? stream : CU_STREAM_LEGACY;
 }
 
 cudnnPoolingMode_t dnn_pooling_mode(const char *call, cudnnPoolingMode_t mode) {
@@ -117,23 +117,19 @@ cudnnStatus_t dnn_ctc_run(const Ctc *ctc, void *workspace, size_t size) {
         .arguments = ctc});
 }
 
-// The kernels that were launched outside the hooked routines, by a caller bound to the hooks.
+// A kernel that was launched outside the hooked routines.
 typedef struct {
     const char *name; // interned
+    bool vouched;     // by a caller that is bound to the hooks
     UT_hash_handle hh;
-} Vouched;
+} Stray;
 
-static bool is_vouched(const char *name, bool add) {
-    static Vouched *all;
+static bool is_vouched(const char *name, bool vouch) {
+    static Stray *all;
     static Lock guard = LOCK_INIT;
     LOCKED(&guard);
-    Vouched *entry;
-    HASH_FIND_PTR(all, &name, entry);
-    if (entry || !add) return entry;
-    entry = table_allocate(sizeof *entry);
-    entry->name = name;
-    HASH_ADD_PTR(all, name, entry);
-    return true;
+    Stray *stray = TABLE_OBTAIN(all, name, name);
+    return stray->vouched |= vouch;
 }
 
 // NVIDIA promises the same bits of every routine but a few, and those few are hooked. So a launch

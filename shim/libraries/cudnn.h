@@ -14,6 +14,7 @@ Layout dnn_tensor_layout(const void *real, cudnnTensorDescriptor_t tensor);
 Layout dnn_filter_layout(const void *real, cudnnFilterDescriptor_t filter);
 // Appends "4x3x14x14" to a text of TEXT_MAX bytes, and returns the text.
 char *dnn_describe(const Layout *layout, char *text);
+// Never null.
 CUstream dnn_stream(const void *real, cudnnHandle_t handle);
 
 // The mode that a pooling descriptor gets in place of `mode`.

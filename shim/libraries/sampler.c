@@ -33,23 +33,20 @@ static bool factor_is(const void *factor, Scalar type, double value) {
            (type == SCALAR_F64 ? *(const double *)factor : *(const float *)factor) == value;
 }
 
-static Replaced declined(const char *reason) {
-    return (Replaced){.outcome = REPLACE_DECLINED, .reason = reason};
-}
-
 static Replaced replace(const void *real, const Sampling *it) {
-    if (!options_enforce()) return declined("DETSHIM_MODE=enforce runs an ordered kernel instead.");
+    if (!options_enforce())
+        return REPLACE_DECLINED_FOR("DETSHIM_MODE=enforce runs an ordered kernel instead.");
     Context *context = context_current();
     View x = view_of(real, it->x_layout, it->x), dx = view_of(real, it->dx_layout, it->dx);
     View dy = view_of(real, it->dy_layout, it->dy);
     if (!context || !it->handle || !it->transformer || x.rank != 4 || dx.rank != 4 || dy.rank != 4)
-        return declined("detshim could not make sense of its arguments.");
+        return REPLACE_DECLINED_FOR("detshim could not make sense of its arguments.");
     if (!factor_is(it->alpha, x.type, 1) || !factor_is(it->grid_alpha, x.type, 1) ||
         !factor_is(it->beta, x.type, 0) || !factor_is(it->grid_beta, x.type, 0))
-        return declined("This call scales or blends its results, which detshim's kernel does not. "
-                        "Pass 1 for both alphas and 0 for both betas.");
-    CUstream stream = dnn_stream(real, it->handle);
-    return grid_sample_backward(context, stream ? stream : CU_STREAM_LEGACY, &x, &dx, &dy,
+        return REPLACE_DECLINED_FOR(
+            "This call scales or blends its results, which detshim's kernel does not. "
+            "Pass 1 for both alphas and 0 for both betas.");
+    return grid_sample_backward(context, dnn_stream(real, it->handle), &x, &dx, &dy,
                                 (CUdeviceptr)it->grid, (CUdeviceptr)it->dgrid);
 }
 

@@ -84,10 +84,9 @@ bool spares_run_pinned(__typeof__(cudnnBackendExecute) *real, cudnnHandle_t hand
 
     int64_t size = engines_number(&backend, it.plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
     CUstream stream = dnn_stream(real, handle);
-    if (!stream) stream = CU_STREAM_LEGACY;
     void *workspace = size > 0 ? substitute_borrow(stream, size) : NULL;
     if (size != 0 && !workspace) return false;
-    if (workspace && poison_enabled()) poison_workspace((CUdeviceptr)workspace, size, stream);
+    if (workspace) poison_workspace((CUdeviceptr)workspace, size, stream);
     char advice[TEXT_MAX];
     Descriptor copy = copy_pack(&backend, pack, workspace);
     bool ran =

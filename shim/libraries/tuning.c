@@ -9,24 +9,12 @@
 
 typedef struct {
     uint64_t key, value;
+    bool chosen; // only in first_choices
     UT_hash_handle hh;
 } Entry;
 
 static Entry *first_choices, *advised;
 static Lock guard = LOCK_INIT;
-
-static Entry *find(Entry *table, uint64_t key) {
-    Entry *entry;
-    HASH_FIND(hh, table, &key, sizeof key, entry);
-    return entry;
-}
-
-static void add(Entry **table, uint64_t key, uint64_t value) {
-    Entry *entry = table_allocate(sizeof *entry);
-    entry->key = key;
-    entry->value = value;
-    HASH_ADD(hh, *table, key, sizeof key, entry);
-}
 
 // FNV-1a.
 uint64_t tuning_hash(uint64_t signature, const void *bytes, size_t size) {
@@ -40,25 +28,21 @@ Tuning tuning_observe(uint64_t problem, uint64_t choice) {
     const Context *context = context_current();
     problem = tuning_mix(problem, context ? context->device : 0);
     LOCKED(&guard);
-    const Entry *first = find(first_choices, problem);
-    if (first) return first->value == choice ? TUNING_SAME : TUNING_OTHER;
-    add(&first_choices, problem, choice);
+    Entry *first = TABLE_OBTAIN(first_choices, key, problem);
+    if (first->chosen) return first->value == choice ? TUNING_SAME : TUNING_OTHER;
+    first->chosen = true;
+    first->value = choice;
     return TUNING_FIRST;
 }
 
 void tuning_advise(uint64_t subject, size_t advice) {
     LOCKED(&guard);
-    Entry *entry = find(advised, subject);
-    if (entry)
-        entry->value = advice;
-    else
-        add(&advised, subject, advice);
+    TABLE_OBTAIN(advised, key, subject)->value = advice;
 }
 
 size_t tuning_advice(uint64_t subject) {
     LOCKED(&guard);
-    const Entry *entry = find(advised, subject);
-    return entry ? entry->value : 0;
+    return TABLE_OBTAIN(advised, key, subject)->value;
 }
 
 void tuning_report(const char *call, const char *shape) {

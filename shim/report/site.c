@@ -77,18 +77,33 @@ void site_publish(void) {
     published = site;
 }
 
-bool site_within(const char *part) {
+static bool is_in(PythonFrame frame, const char *part) {
+    char buffer[TEXT_MAX];
+    return strstr(python_file(frame, buffer, sizeof buffer), part);
+}
+
+bool site_within_function(const char *part, const char *function) {
     char buffer[TEXT_MAX];
     PythonFrame frame;
     for (bool more = python_innermost(&frame); more; more = python_outward(&frame))
-        if (strstr(python_file(frame, buffer, sizeof buffer), part)) return true;
+        if ((!function || strcmp(python_function(frame, buffer, sizeof buffer), function) == 0) &&
+            is_in(frame, part))
+            return true;
     return false;
 }
 
+bool site_within(const char *part) {
+    return site_within_function(part, NULL);
+}
+
 bool site_innermost_is(const char *part) {
-    char buffer[TEXT_MAX];
     PythonFrame frame;
-    return python_innermost(&frame) && strstr(python_file(frame, buffer, sizeof buffer), part);
+    return python_innermost(&frame) && is_in(frame, part);
+}
+
+bool site_called_within(const char *part) {
+    PythonFrame frame;
+    return python_innermost(&frame) && python_outward(&frame) && is_in(frame, part);
 }
 
 uint64_t site_path(void) {
@@ -102,31 +117,12 @@ uint64_t site_path(void) {
     return hash;
 }
 
-bool site_called_within(const char *part) {
-    char buffer[TEXT_MAX];
-    PythonFrame frame;
-    return python_innermost(&frame) && python_outward(&frame) &&
-           strstr(python_file(frame, buffer, sizeof buffer), part);
-}
-
-bool site_within_function(const char *part, const char *function) {
-    char buffer[TEXT_MAX];
-    PythonFrame frame;
-    for (bool more = python_innermost(&frame); more; more = python_outward(&frame))
-        if (strcmp(python_function(frame, buffer, sizeof buffer), function) == 0 &&
-            strstr(python_file(frame, buffer, sizeof buffer), part))
-            return true;
-    return false;
-}
-
 size_t site_stack(Site *frames, size_t capacity) {
-    char buffer[TEXT_MAX];
     PythonFrame frame;
     size_t depth = 0;
     for (bool more = python_innermost(&frame); more && depth < capacity;
          more = python_outward(&frame))
-        if (!depth || !strstr(python_file(frame, buffer, sizeof buffer), "/nn/modules/module.py"))
-            frames[depth++] = site_of(frame);
+        if (!depth || !is_in(frame, "/nn/modules/module.py")) frames[depth++] = site_of(frame);
     return depth;
 }
 
