@@ -48,6 +48,8 @@ void torch_tensor_changed(void *tensor, bool resized);
 // Called from its hooks, so that torch_detect costs other jobs nothing.
 void torch_is_present(void);
 void torch_detect(void);
+// Whether the closures of its kernels may be decoded. If not, its own slow paths are better.
+bool torch_is_checked(void);
 // After a kernel's first launch.
 void torch_meet_kernel(Kernel *kernel);
 void torch_loss_scale_updated(const Launch *launch);

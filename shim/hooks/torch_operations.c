@@ -2,7 +2,6 @@
 // deterministic versions of these sort, which is slow, or give a wrong gradient.
 #include "frameworks/torch.h"
 #include "hooks/hook.h"
-#include "order/replace.h"
 
 // C++ passes each of these by value, as two words.
 typedef struct {
@@ -26,38 +25,32 @@ typedef struct {
                            : real(HOOK_MAP(HOOK_ARGUMENT, __VA_ARGS__));                           \
     }
 
-// These kernels take closures, so on an unchecked release PyTorch's slow path is the better one.
-static bool can_decode(void) {
-    torch_detect();
-    return replace_torch_is_checked();
-}
-
 #define STRING_VIEW "St17basic_string_viewIcSt11char_traitsIcEE"
 
 UNSWITCHED_HOOK(index_add,
                 "_ZN2at6native29structured_index_add_cuda_out4implERKNS_6TensorElS4_S4_RKN3c106"
                 "ScalarES4_",
-                can_decode(), OPERANDS, TENSOR(alpha), TENSOR(out))
+                torch_is_checked(), OPERANDS, TENSOR(alpha), TENSOR(out))
 UNSWITCHED_HOOK(index_copy, "_ZN2at6native25structured_index_copy_out4implERKNS_6TensorElS4_S4_S4_",
-                can_decode(), OPERANDS, TENSOR(out))
+                torch_is_checked(), OPERANDS, TENSOR(out))
 UNSWITCHED_HOOK(scatter, "_ZN2at6native26structured_scatter_src_out4implERKNS_6TensorElS4_S4_S4_",
-                can_decode(), OPERANDS, TENSOR(out))
+                torch_is_checked(), OPERANDS, TENSOR(out))
 UNSWITCHED_HOOK(scatter_add, "_ZN2at6native22structured_scatter_add4implERKNS_6TensorElS4_S4_S4_",
-                can_decode(), OPERANDS, TENSOR(out))
+                torch_is_checked(), OPERANDS, TENSOR(out))
 UNSWITCHED_HOOK(scatter_with_reduce,
                 "_ZN2at6native29structured_scatter_reduce_out4implERKNS_6TensorElS4_S4_" STRING_VIEW
                 "S4_",
-                can_decode(), OPERANDS, (TwoWords, reduce), TENSOR(out))
+                torch_is_checked(), OPERANDS, (TwoWords, reduce), TENSOR(out))
 UNSWITCHED_HOOK(scatter_reduce,
                 "_ZN2at6native29structured_scatter_reduce_two4implERKNS_6TensorElS4_S4_" STRING_VIEW
                 "bS4_",
-                can_decode(), OPERANDS, (TwoWords, reduce), (bool, include_self), TENSOR(out))
+                torch_is_checked(), OPERANDS, (TwoWords, reduce), (bool, include_self), TENSOR(out))
 
 // With `accumulate` it sorts whatever the switch says.
 UNSWITCHED_HOOK(
     index_put, "_ZN2at6native16_index_put_impl_ERNS_6TensorERKN3c104ListISt8optionalIS1_EEERKS1_bb",
-    !accumulate && can_decode(), TENSOR(self), TENSOR(indices), TENSOR(values), (bool, accumulate),
-    (bool, unsafe))
+    !accumulate && torch_is_checked(), TENSOR(self), TENSOR(indices), TENSOR(values),
+    (bool, accumulate), (bool, unsafe))
 
 UNSWITCHED_HOOK(reflection_pad2d_backward,
                 "_ZN2at6native30reflection_pad2d_backward_cudaERKNS_6TensorES3_N3c108ArrayRefIlEE",

@@ -25,14 +25,6 @@ static void decline_other_parameters(Job *job) {
 
 static const Family changed_family = {.run = decline_other_parameters};
 
-void replace_set_torch_release(const char *version) {
-    release_set_torch(version);
-}
-
-bool replace_torch_is_checked(void) {
-    return release_of_torch().checked;
-}
-
 void replace_prepare(Context *context) {
     if (!context->has_families && release_of_torch().version) job_load_kernels(context);
 }

@@ -20,10 +20,6 @@ typedef struct {
 
 #define REPLACE_DECLINED_FOR(why) ((Replaced){.outcome = REPLACE_DECLINED, .reason = (why)})
 
-// Tells which PyTorch release the job runs ("2.10.0"), before its first launch.
-void replace_set_torch_release(const char *version);
-// Whether that release's structs may be decoded. If not, its own deterministic paths are better.
-bool replace_torch_is_checked(void);
 // Loads what replacements need into the current context. In enforce mode it is called before every
 // launch outside a capture, so it must be cheap after the first.
 void replace_prepare(Context *context);

@@ -72,10 +72,34 @@ static Release with_selftest(Release release, const LoadedObject *library) {
     return release;
 }
 
-void release_set_torch(const char *version) {
+// The version on the first line that starts with `prefix` and has a digit, in a file beside the
+// library. Interned, or null.
+static const char *version_beside(const LoadedObject *library, const char *name,
+                                  const char *prefix) {
+    int folder = library ? (int)(library->name - library->path) : 0;
+    FILE *file = folder ? fopen(TEXT("%.*s%s", folder, library->path, name), "re") : NULL;
+    if (!file) return NULL;
+    char line[256], version[64];
+    bool found = false;
+    while (!found && fgets(line, sizeof line, file))
+        found = text_starts_with(line, prefix) &&
+                sscanf(line + strcspn(line, "0123456789"), "%63[^'\" \r\n]", version) == 1;
+    fclose(file);
+    return found ? text_intern(version) : NULL;
+}
+
+// The extension module lies beside version.py in wheels and conda packages alike, but other
+// packages have a _C too. LibTorch, for C++, has a file of its own.
+void release_find_torch(void) {
+    if (torch) return;
+    const LoadedObject *kernels = loader_object_named("libtorch_cuda.so");
+    const char *build =
+        version_beside(loader_object_named("/torch/_C."), "version.py", "__version__");
+    if (!build) build = version_beside(kernels, "../build-version", "");
+    if (!build) build = "unknown";
+    const char *version = TEXT("%.*s", (int)strcspn(build, "+"), build);
     Release *release = table_allocate(sizeof *release);
-    *release = with_selftest(release_named("torch", version ? version : "unknown"),
-                             loader_object_named("libtorch_cuda.so"));
+    *release = with_selftest(release_named("torch", version), kernels);
     torch = release;
 }
 
@@ -92,20 +116,11 @@ Release release_of_tensorflow(void) {
     return release_named("tensorflow", version);
 }
 
-// A package keeps its version in version.py, beside its library.
-static Release release_beside(const char *product, const LoadedObject *library) {
-    char line[256], version[64] = "";
-    int folder = library ? (int)(library->name - library->path) : 0;
-    FILE *file = folder ? fopen(TEXT("%.*sversion.py", folder, library->path), "re") : NULL;
-    while (file && !*version && fgets(line, sizeof line, file))
-        if (sscanf(line, "__version__ = %*['\"]%63[^'\"]", version) != 1) *version = '\0';
-    if (file) fclose(file);
-    return release_named(product, *version ? version : NULL);
-}
-
 Release release_of_kernel(const char *name, const LoadedObject *origin) {
     if (text_starts_with(name, "vision::"))
-        return with_selftest(release_beside("torchvision", origin), origin);
+        return with_selftest(
+            release_named("torchvision", version_beside(origin, "version.py", "__version__")),
+            origin);
     if (origin && text_starts_with(origin->name, "libtensorflow")) return release_of_tensorflow();
     bool in_torch = text_starts_with(name, "at::") ||
                     (origin && text_starts_with(origin->name, "libtorch_cuda"));

@@ -13,8 +13,9 @@ typedef struct {
     const char *families; // if that record is what checks it: the only families for which it does
 } Release;
 
-void release_set_torch(const char *version);
-// Its version is null in a process without PyTorch.
+// For a process with PyTorch, before its first launch. Cheap after the first call.
+void release_find_torch(void);
+// Its version is null until then.
 Release release_of_torch(void);
 // For a process with TensorFlow. Its version is "unknown" if it does not tell.
 Release release_of_tensorflow(void);
