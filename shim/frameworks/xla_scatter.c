@@ -1,10 +1,10 @@
 #include "frameworks/xla_scatter.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "frameworks/hlo.h"
 #include "frameworks/private_symbols.h"
 
 #define COMBINER_SYMBOL "_ZNK3xla14HloInstruction8to_applyEv"
@@ -20,18 +20,14 @@ typedef struct {
 
 // Each instruction is a line such as "ROOT %sum = f32[] add(%a, %b)". With none but parameters, an
 // update wins. `x.at[i].apply(jnp.square)` has one operand twice.
-static bool is_associative(char *computation) {
+static bool is_associative(const char *computation) {
     int operations = 0;
-    char *rest, opcode[32], left[128], right[128];
-    for (char *line = strtok_r(computation, "\n", &rest); line;
-         line = strtok_r(NULL, "\n", &rest)) {
-        const char *equals = strstr(line, " = ");
-        if (!equals) continue;
-        int fields = sscanf(equals, " = %*s %31[^(](%127[^,)], %127[^,)]", opcode, left, right);
-        if (fields < 1) return false;
-        if (strcmp(opcode, "parameter") == 0) continue;
-        if (operations++ || fields < 3 || strcmp(left, right) == 0 ||
-            !strstr(" add multiply minimum maximum and or xor ", TEXT(" %s ", opcode)))
+    HloInstruction it;
+    for (const char *line = computation; line; line = hlo_next_line(line)) {
+        if (!memmem(line, strcspn(line, "\n"), " = ", strlen(" = "))) continue;
+        if (!hlo_parse(line, &it)) return false;
+        if (hlo_is_among(&it, " parameter ")) continue;
+        if (operations++ || !hlo_commutes(&it) || !*it.right || strcmp(it.left, it.right) == 0)
             return false;
     }
     return true;
@@ -40,7 +36,7 @@ static bool is_associative(char *computation) {
 // The pass sorts by offset, so [0, 3] in a 3 x 3 target meets [1, 0], and both may be dropped. Bad
 // indices of slices become the dimensions' sizes, which is past the end if the first is among them.
 // A max-pool gradient has no bad indices.
-static bool keeps_bad_indices_apart(char *scatter) {
+static bool keeps_bad_indices_apart(const char *scatter) {
     return strstr(scatter, "scatter_dims_to_operand_dims={0}") ||
            (strstr(scatter, "scatter_dims_to_operand_dims={0,") &&
             !strstr(scatter, "update_window_dims={}")) ||
@@ -50,7 +46,7 @@ static bool keeps_bad_indices_apart(char *scatter) {
 // The text is too long to lie inside its std::string. libstdc++ puts the pointer first, and libc++
 // third, after an odd capacity.
 static bool ask(const Printer *printer, ToString *print, const void *object,
-                bool (*question)(char *text)) {
+                bool (*question)(const char *text)) {
     uintptr_t string[4];
     print(string, object);
     char *text = (char *)string[string[0] & 1 ? 2 : 0];
@@ -95,7 +91,7 @@ void xla_guard_scan(const LoadedObject *library, bool is_old) {
         {.name = "_ZNK3xla14HloComputation8ToStringEv"},
         {.name = "_ZdlPv"},
     };
-    if (!private_matches && private_symbols_find(library, symbols, COUNT_OF(symbols))) {
+    if (private_symbols_find(library, symbols, COUNT_OF(symbols))) {
         private_matches = symbols[1].address;
         private_printer =
             (Printer){symbols[2].address, symbols[3].address, NULL, symbols[4].address};

@@ -1,14 +1,12 @@
 #include "frameworks/xla_scatters.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/lock.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "frameworks/hlo.h"
 #include "frameworks/xla.h"
-
-enum { WORD_MAX = 128 };
 
 typedef enum {
     COMBINER_UNREAD,
@@ -27,52 +25,25 @@ struct Scatter {
 
 static THREAD_LOCAL Scatter *of_module;
 
-typedef struct {
-    char name[WORD_MAX], type[WORD_MAX], opcode[WORD_MAX];
-} Instruction;
-
-// instruction = "ROOT"? name "=" (type | "(" types ")") opcode "(" ...
-static bool parse(const char *line, Instruction *instruction) {
-    char buffer[4 * TEXT_MAX];
-    line += strspn(line, " ");
-    if (text_starts_with(line, "ROOT ")) line += strlen("ROOT ");
-    line = text_format(buffer, sizeof buffer, "%.*s", (int)strcspn(line, "\n"), line);
-    int type_at = 0;
-    if (sscanf(line, "%127s = %n%127s", instruction->name, &type_at, instruction->type) != 2)
-        return false;
-    const char *end = strstr(line + type_at, *instruction->type == '(' ? ") " : " ");
-    return end && sscanf(end + 1, " %127[a-z-]", instruction->opcode) == 1;
-}
-
-static const char *next_line(const char *text) {
-    text = strchr(text, '\n');
-    return text ? text + 1 : NULL;
-}
-
-static bool is_among(const char *word, const char *spaced_words) {
-    return strstr(spaced_words, TEXT(" %s ", word)) != NULL;
-}
-
 // The one operation of a combiner, apart from the conversions that XLA puts around small types.
 static Combiner read_combiner(const char *hlo) {
-    Instruction instruction, only = {0};
+    HloInstruction instruction, only = {0};
     int parameters = 0, operations = 0;
     bool integers = true;
-    for (const char *line = hlo; line; line = next_line(line)) {
-        if (!parse(line, &instruction)) continue;
+    for (const char *line = hlo; line; line = hlo_next_line(line)) {
+        if (!hlo_parse(line, &instruction)) continue;
         integers &= strchr("sup", *instruction.type) != NULL; // s32, u8, pred
-        parameters += is_among(instruction.opcode, " parameter ");
-        if (is_among(instruction.opcode, " parameter convert copy ")) continue;
+        parameters += hlo_is_among(&instruction, " parameter ");
+        if (hlo_is_among(&instruction, " parameter convert copy ")) continue;
         only = instruction;
         operations++;
     }
     if (parameters != 2 || operations > 1) return COMBINER_OTHER;
     if (operations == 0) return COMBINER_OVERWRITES;
-    if (integers && is_among(only.opcode, " add multiply minimum maximum and or xor "))
-        return COMBINER_INTEGER;
+    if (integers && hlo_commutes(&only)) return COMBINER_INTEGER;
     bool floats = strchr("fb", *only.type) != NULL; // f32, bf16
-    return floats && is_among(only.opcode, " minimum maximum ") ? COMBINER_FLOAT_EXTREME
-                                                                : COMBINER_OTHER;
+    return floats && hlo_is_among(&only, " minimum maximum ") ? COMBINER_FLOAT_EXTREME
+                                                              : COMBINER_OTHER;
 }
 
 void scatters_begin_module(void) {
@@ -81,8 +52,8 @@ void scatters_begin_module(void) {
 
 Scatter *scatters_read_instruction(const char *hlo) {
     size_t length = strcspn(hlo, "\n");
-    Instruction instruction;
-    if (!memmem(hlo, length, " scatter(", strlen(" scatter(")) || !parse(hlo, &instruction) ||
+    HloInstruction instruction;
+    if (!memmem(hlo, length, " scatter(", strlen(" scatter(")) || !hlo_parse(hlo, &instruction) ||
         strcmp(instruction.opcode, "scatter") != 0)
         return NULL;
     const char *name = text_intern(instruction.name), *unique = ", unique_indices=true";
@@ -97,7 +68,7 @@ Scatter *scatters_read_instruction(const char *hlo) {
 // XLA puts one scatter in a fusion at most.
 const Scatter *scatters_read_called(Scatter *own, const char *hlo) {
     if (own) own->combiner = read_combiner(hlo);
-    for (const char *line = hlo; line && !own; line = next_line(line))
+    for (const char *line = hlo; line && !own; line = hlo_next_line(line))
         own = scatters_read_instruction(line);
     return own;
 }
