@@ -27,7 +27,10 @@ void frameworks_detect(void) {
 
 // A library of theirs may be loaded without being used, so go by where the kernel came from.
 static void check_adapter(const Kernel *kernel) {
-    if (jax_is_wrapped(kernel->origin)) return;
+    if (jax_is_wrapped(kernel->origin)) {
+        jax_notice_use();
+        return;
+    }
     for (size_t i = 0; kernel->origin && i < COUNT_OF(unadapted); i++) {
         if (!text_starts_with(kernel->origin->name, unadapted[i].library)) continue;
         const char *name = unadapted[i].name;

@@ -11,6 +11,7 @@
 #include "frameworks/xla_scatter.h"
 #include "memory/origin/provenance.h"
 #include "memory/watch.h"
+#include "order/replace_release.h"
 #include "report/report.h"
 #include "trace/errands.h"
 #include "trace/trace.h"
@@ -40,6 +41,17 @@ bool jax_is_wrapped(const LoadedObject *object) {
     return wrapped && object == plugin;
 }
 
+// A job may load the plugin and never use it.
+void jax_notice_use(void) {
+    static atomic_bool used;
+    if (used || atomic_exchange(&used, true)) return;
+    release_report_use(
+        release_of_jax(plugin),
+        "Its kernels are judged. But its racing scatters, its autotuner and its results are "
+        "recognised as in the release that docs/jax.md names, and may be missed in this one.\n"
+        "Use that release, or check this job with `detshim verify`.");
+}
+
 static bool ask(int function, void *arguments) {
     void *error = real->functions[function](arguments);
     if (error)
@@ -51,6 +63,7 @@ static bool ask(int function, void *arguments) {
 // Programs for several devices are launched from threads that have no Python of their own.
 static void *execute(void *arguments) {
     site_publish();
+    jax_notice_use();
     void *error = real->functions[PJRT_EXECUTE](arguments);
     jax_check_pool();
     return error;

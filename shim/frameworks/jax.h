@@ -10,6 +10,8 @@ bool jax_is_plugin(const LoadedObject *object);
 void *jax_wrap_plugin(void *get_api);
 // Whether JAX's calls to this plugin pass through the shim.
 bool jax_is_wrapped(const LoadedObject *plugin);
+// That plugin has run a program or a kernel, so the verdict now rests on its release.
+void jax_notice_use(void);
 
 // Makes the plugin's allocator tell the shim of each block, if it can be found.
 void jax_watch_pool(const LoadedObject *plugin);

@@ -10,16 +10,10 @@ static atomic_bool used, reached[TENSORFLOW_HOOKS];
 
 static void notice_use(void) {
     if (used || atomic_exchange(&used, true)) return;
-    Release release = release_of_tensorflow();
-    report_fingerprint("tensorflow", release.version);
-    if (release.checked) return;
-    const char *subject = TEXT("%s %s", release.product, release.version);
-    report_finding(&(Finding){
-        .kind = FINDING_RELEASE,
-        .subject = subject,
-        .title = TEXT("%s is not a checked release", subject),
-        .advice = "It is steered, and its kernels are replaced, as in the release that "
-                  "docs/tensorflow.md lists. Nobody has checked that they mean the same there."});
+    release_report_use(
+        release_of_tensorflow(),
+        "It is steered, and its kernels are replaced, as in the release that "
+        "docs/tensorflow.md lists. Nobody has checked that they mean the same there.");
 }
 
 void tensorflow_hook_reached(TensorFlowHook hook) {

@@ -116,6 +116,13 @@ Release release_of_tensorflow(void) {
     return release_named("tensorflow", version);
 }
 
+// A nightly build has the number of the release to come, and a longer one of its own.
+Release release_of_jax(const LoadedObject *plugin) {
+    const char *version = version_beside(plugin, "version.py", "_release_version");
+    if (!version) version = version_beside(plugin, "version.py", "_version =");
+    return release_named("jax", version ? version : "unknown");
+}
+
 Release release_of_kernel(const char *name, const LoadedObject *origin) {
     if (text_starts_with(name, "vision::"))
         return with_selftest(
@@ -153,6 +160,16 @@ void release_report_trial(Release release, const char *family) {
     journal_text(&record, "family", family);
     journal_text(&record, "product", release.product);
     journal_end(&record);
+}
+
+void release_report_use(Release release, const char *advice) {
+    report_fingerprint(release.product, release.version);
+    if (release.checked) return;
+    const char *subject = TEXT("%s %s", release.product, release.version);
+    report_finding(&(Finding){.kind = FINDING_RELEASE,
+                              .subject = subject,
+                              .title = TEXT("%s is not a checked release", subject),
+                              .advice = advice});
 }
 
 void release_report_unchecked(Release release, const Kernel *kernel) {

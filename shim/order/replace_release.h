@@ -1,4 +1,4 @@
-// Which releases of PyTorch and its extensions have had their kernels compared with the families.
+// Which release of a framework the job runs, and whether the shim has been checked against it.
 #pragma once
 
 #include "order/kernel.h"
@@ -19,6 +19,8 @@ void release_find_torch(void);
 Release release_of_torch(void);
 // For a process with TensorFlow. Its version is "unknown" if it does not tell.
 Release release_of_tensorflow(void);
+// The same for JAX, by its GPU plugin.
+Release release_of_jax(const LoadedObject *plugin);
 // The release that a kernel comes from, given its qualified name and the object that holds it.
 Release release_of_kernel(const char *name, const LoadedObject *origin);
 // The same release, checked only if it is so for this family.
@@ -27,5 +29,8 @@ Release release_for_family(Release release, const char *family);
 const char *release_advice(Release release);
 // Tells `detshim selftest` that the family has done its work under a release on trial.
 void release_report_trial(Release release, const char *family);
+// For a framework whose whole adapter rests on its release: records it, and reports an unchecked
+// one.
+void release_report_use(Release release, const char *advice);
 // Tells the user that a kernel was replaced on the strength of its signature alone.
 void release_report_unchecked(Release release, const Kernel *kernel);

@@ -94,6 +94,11 @@ def test_poison_reaches_the_pool(enforced, audited):
     assert not [note for note in enforced.notes if "partial" in note]
 
 
+def test_the_release_is_a_checked_one(enforced):
+    assert ("jax", "0.12.1") in [(fact["name"], fact["value"]) for fact in enforced.of_type("fingerprint")]
+    assert not [finding for finding in enforced.findings if finding["kind"] == "release"]
+
+
 def test_the_pjrt_declarations_match_the_header_in_tensorflows_wheel():
     (include,) = TORCH_ENV.parent.glob("tensorflow/lib/*/site-packages/tensorflow/include")
     source = ROOT / "tests" / "jax" / "pjrt_layout.c"
