@@ -125,23 +125,27 @@ void journal_begin(Record *record, const char *type) {
 }
 
 // Opened for each record, since a job may close or reuse any descriptor.
-static bool append(const char *path, const UT_string *text) {
+static void append(const char *path, const UT_string *text) {
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
     int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    if (file < 0) return false;
-    bool written = output_bytes(file, utstring_body(text), utstring_len(text));
-    return close(file) == 0 && written;
+    if (file >= 0) {
+        bool written = output_bytes(file, utstring_body(text), utstring_len(text));
+        if (close(file) == 0 && written) return;
+    }
+    // This needs no descriptor, and tells the reader that a process is missing.
+    mknod(path, S_IFREG | 0666, 0);
+    if (!atomic_flag_test_and_set(&warned))
+        output_line("warning: %s could not be written, so that report is not whole", path);
 }
 
 void journal_end(Record *record) {
-    static atomic_flag warned = ATOMIC_FLAG_INIT;
     int saved_errno = errno;
     utstring_printf(&record->text, "}\n");
     char path[PATH_MAX];
-    if (run_folder) append(TEXT("%s/%d.jsonl", run_folder, getpid()), &record->text);
+    if (journal_under_run()) append(TEXT("%s/%d.jsonl", run_folder, getpid()), &record->text);
     if (options()->report && expand(options()->report, path)) {
         output_make_folders(path);
-        if (!append(path, &record->text) && !atomic_flag_test_and_set(&warned))
-            output_line("warning: %s could not be written, so that report is not whole", path);
+        append(path, &record->text);
     }
     utstring_done(&record->text);
     errno = saved_errno;

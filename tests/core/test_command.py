@@ -57,6 +57,14 @@ def test_run_keeps_the_users_report_and_exit_code():
     assert (result.status, len(result.of_type("summary"))) == (9, 2)
 
 
+def test_run_notices_a_process_that_had_no_descriptor_for_its_report():
+    code = "import ctypes, os, resource; ctypes.CDLL('libcublas.so.13', os.RTLD_DEEPBIND)\n"
+    code += "resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0)); ctypes.CDLL(None).detshim_verdict()"
+    job = f'{ENDING} clean return 0 && python -c "$0"'
+    result = sim(DETSHIM, "run", "--", "sh", "-c", job, code, check=False)
+    assert (result.status, result.verdict) == (3, "INCOMPLETE") and "could not be written" in result.stderr
+
+
 def test_run_passes_a_signal_on():
     script = "trap 'exit 33' TERM; echo ready; while :; do sleep 0.05; done"
     with subprocess.Popen([DETSHIM, "run", "sh", "-c", script], stdout=subprocess.PIPE) as job:
