@@ -10,6 +10,25 @@
 
 using Slot = unsigned long long;
 
+// Replaces the target's bits by a function of them. A kernel on another stream may be updating it
+// too, as it could beside the original's atomics, and neither's part may be lost.
+template <typename T, typename Change>
+__device__ inline void update_bits(T *target, Change change) {
+    auto *word = reinterpret_cast<BitsOf<T> *>(target);
+    for (BitsOf<T> seen = *static_cast<volatile BitsOf<T> *>(word);;) {
+        BitsOf<T> next = change(seen), before = next == seen ? seen : atomicCAS(word, seen, next);
+        if (before == seen) return;
+        seen = before;
+    }
+}
+
+// The same by value, with the result rounded.
+template <typename T, typename Change> __device__ inline void update(T *target, Change change) {
+    update_bits(target, [&](BitsOf<T> bits) {
+        return __builtin_bit_cast(BitsOf<T>, narrow<T>(change(widen(__builtin_bit_cast(T, bits)))));
+    });
+}
+
 namespace accumulator {
 
 constexpr int BIN_BITS = 30;
@@ -75,15 +94,11 @@ __device__ inline void add_slice(Slot *slot, Slot seen, unsigned tag, int64_t sl
 // The target only moves from finite to infinite to NaN, so this retries at most twice.
 template <typename T> __device__ inline void add_not_finite(T *target, bool nan, bool negative) {
     using E = Encoding<T>;
-    auto *word = reinterpret_cast<BitsOf<T> *>(target);
     uint64_t infinity = E::INFINITE | (negative ? E::SIGN : 0);
-    for (BitsOf<T> seen = *static_cast<volatile BitsOf<T> *>(word);;) {
+    update_bits(target, [&](BitsOf<T> seen) {
         bool clash = (seen & E::INFINITE) == E::INFINITE && seen != infinity;
-        BitsOf<T> sum = nan || clash ? E::NOT_A_NUMBER : infinity;
-        BitsOf<T> before = sum == seen ? seen : atomicCAS(word, seen, sum);
-        if (before == seen) return;
-        seen = before;
-    }
+        return nan || clash ? E::NOT_A_NUMBER : infinity;
+    });
 }
 
 __device__ inline int bit_length(__int128 value) {
@@ -175,13 +190,12 @@ template <int SLOTS> __device__ inline bool are_empty(const Slot (&seen)[SLOTS])
     return (seen[0] | seen[1] | seen[SLOTS - 1]) == 0;
 }
 
+// The bits of a target, once the slots are added to it.
 template <typename T, int SLOTS>
-__device__ inline void settle(const Slot (&seen)[SLOTS], T *target) {
+__device__ inline uint64_t total(const Slot (&seen)[SLOTS], uint64_t bits) {
     using L = Layout<RealOf<T>>;
     using E = Encoding<T>;
-    auto *word = reinterpret_cast<BitsOf<T> *>(target);
-    uint64_t bits = *word;
-    if ((bits & E::INFINITE) == E::INFINITE) return;
+    if ((bits & E::INFINITE) == E::INFINITE) return bits;
     Term terms[SLOTS + 1];
 #pragma unroll
     for (int slot = 0; slot < SLOTS; slot++) {
@@ -191,7 +205,12 @@ __device__ inline void settle(const Slot (&seen)[SLOTS], T *target) {
     }
     terms[SLOTS] = magnitude_of<T>(bits);
     if (bits & E::SIGN) terms[SLOTS].value *= -1;
-    *word = BitsOf<T>(encode<T>(sum_terms(terms)));
+    return encode<T>(sum_terms(terms));
+}
+
+template <typename T, int SLOTS>
+__device__ inline void settle(const Slot (&seen)[SLOTS], T *target) {
+    update_bits(target, [&](BitsOf<T> bits) { return total<T>(seen, bits); });
 }
 
 } // namespace accumulator

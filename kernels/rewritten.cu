@@ -3,25 +3,10 @@
 
 namespace {
 
-// A kernel on another stream may be adding to the same target, as it could beside the original.
-// Its add must not be lost, so the target is swapped, not stored.
 template <typename T> __device__ void close_target(const Table &table, uint32_t page, Slot key) {
-    if (threadIdx.x >= PAGE_TARGETS<T>) return;
-    Slot *slots = table.slots<T>(page, threadIdx.x);
-    Slot any = 0;
-    for (int slot = 0; slot < SLOTS_OF<T>; slot++) any |= slots[slot];
-    if (!any) return;
-
-    union Value {
-        T number;
-        BitsOf<T> bits;
-    };
-    Value *target = &element<Value>(key & ~KEY_TYPE_MASK, threadIdx.x);
-    Value before = *target, after = before;
-    accumulator_close(slots, &after.number);
-    if (after.bits != before.bits &&
-        atomicCAS(&target->bits, before.bits, after.bits) != before.bits)
-        add_natively(&target->number, widen(after.number) - widen(before.number));
+    if (threadIdx.x < PAGE_TARGETS<T>)
+        accumulator_close(table.slots<T>(page, threadIdx.x),
+                          &element<T>(key & ~KEY_TYPE_MASK, threadIdx.x));
 }
 
 // The header is left for the host to clear, since every block reads it.

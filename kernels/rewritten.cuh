@@ -31,15 +31,3 @@ constexpr uint64_t KEY_TYPE_MASK = 0xFF;
 template <typename T> constexpr Scalar SCALAR_OF = sizeof(T) == 8 ? SCALAR_F64 : SCALAR_F32;
 template <> inline constexpr Scalar SCALAR_OF<Half> = SCALAR_F16;
 template <> inline constexpr Scalar SCALAR_OF<BFloat> = SCALAR_BF16;
-
-// The add that the original kernel would have made.
-template <typename T> __device__ inline void add_natively(T *target, RealOf<T> value) {
-    if constexpr (sizeof(T) > 2) {
-        atomicAdd(target, value);
-    } else {
-        for (uint16_t seen = target->bits, expected = ~seen; seen != expected;) {
-            expected = seen;
-            seen = atomicCAS(&target->bits, seen, narrow<T>(widen(T{seen}) + value).bits);
-        }
-    }
-}

@@ -37,6 +37,14 @@ template <typename T> __device__ inline bool is_near_overflow(const Slot *slots)
     return near;
 }
 
+// The add that the original kernel would have made.
+template <typename T> __device__ inline void add_natively(T *target, RealOf<T> value) {
+    if constexpr (sizeof(T) > 2)
+        atomicAdd(target, value);
+    else
+        update(target, [&](float seen) { return seen + value; });
+}
+
 template <typename T> __device__ inline void add(Table table, uint64_t address, RealOf<T> value) {
     if (accumulator::bits_of(value) << (65 - 8 * sizeof value) == 0) return;
     T *target = &element<T>(address, 0);

@@ -107,17 +107,17 @@ template <typename T, bool CLOSE> __device__ void scatter_sum(const Scatter &job
     } while (next_item(job, item));
 }
 
-// One thread takes, in order, all the items that may collide. The
-// sink's count is the number of threads.
+// One thread takes, in order, all the items that may collide. The sink's count is the number of
+// threads.
 template <typename T> __device__ void scatter_product(const Scatter &job) {
     if (int64_t(thread_number()) >= job.sink.count) return;
 #pragma unroll 1
     for (int64_t number = thread_number(); number < job.end_item; number += job.sink.count) {
         Item item;
         if (!find_item(job, number, item)) continue;
-        T &target = element<T>(job.sink.targets, item.target);
         RealOf<T> value = value_of<T>(job, item);
-        target = narrow<T>(job.divides ? widen(target) / value : widen(target) * value);
+        update(&element<T>(job.sink.targets, item.target),
+               [&](RealOf<T> seen) { return job.divides ? seen / value : seen * value; });
     }
 }
 
@@ -134,15 +134,12 @@ template <typename T> __device__ void scatter_extreme(const Scatter &job) {
     Item item;
     if (!find_item(job, thread_number(), item)) return;
     do {
-        Bits *target = &element<Bits>(job.sink.targets, item.target);
-        Bits value = element<Bits>(job.values, item.value), seen = *(volatile Bits *)target;
+        Bits value = element<Bits>(job.values, item.value);
         int64_t own = standing<T>(value, job.maximum);
         if (own == INT64_MAX && job.ignores_nan) continue;
         if (own == INT64_MAX) value = accumulator::Encoding<T>::NOT_A_NUMBER;
-        while (own > standing<T>(seen, job.maximum)) {
-            Bits before = atomicCAS(target, seen, value);
-            seen = before == seen ? value : before;
-        }
+        update_bits(&element<T>(job.sink.targets, item.target),
+                    [&](Bits seen) { return own > standing<T>(seen, job.maximum) ? value : seen; });
     } while (next_item(job, item));
 }
 

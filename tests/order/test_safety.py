@@ -1,7 +1,7 @@
 """A kernel that only looks like a known one keeps its results, and the verdict stays honest."""
 
 import pytest
-from harness import PROGRAMS, WORKLOADS, sim
+from harness import PROGRAMS, SEEDS, WORKLOADS, sim
 from order.releases import renamed_torch
 from order.results import agreed, inaccurate, lines_of, never_varying, ordered
 
@@ -35,6 +35,12 @@ def test_plain_parameters_are_replaced_on_an_unchecked_release_which_is_incomple
 
 def test_parameters_that_show_no_collision_are_not_trusted_on_an_unchecked_release():
     ordered(KNOWN, "rows_alone", tolerance=1e-5, seeds=[1], verdict="INCOMPLETE")
+
+
+@pytest.mark.parametrize("case", ["racing_sums", "racing_products"])
+def test_two_streams_that_update_one_tensor_lose_nothing(case):
+    for seed in SEEDS:
+        ordered(KNOWN, case, tolerance=1e-5, seeds=[seed], verdict="INCOMPLETE")
 
 
 def test_deformable_attention_with_ptx_passes_whatever_its_source():

@@ -130,6 +130,7 @@ __global__ void reflection_pad1d_backward_flat(float *target, const float *sourc
 }
 struct ScatterAddOp;
 struct ScatterCopyOp;
+struct ReduceMultiply;
 template <typename Op, typename T>
 __global__ void vectorized_scatter_kernel(T *target, const T *source, const int *index, int rows,
                                           long, long, long, long, int, int) {
@@ -249,6 +250,28 @@ static void rows(const std::string &name, Array<float> &source, Array<float> &re
         scatter_row(i, result.host, source.host, index.host, name == "rows_stored");
 }
 
+// Two streams update the same rows, with nothing to order them. Only the replacement does what
+// these parameters say. The rows are long, because simgpu runs a short kernel in one piece.
+static void race(bool multiply, Array<float> &result) {
+    using namespace at::native;
+    enum { ROWS = 5, ROW = RESULTS / ROWS, ROUNDS = 20 };
+    Array<float> source(drawn(RESULTS, 0.9, 1.1));
+    Array<int> index({3, 0, 4, 3, 1});
+    std::fill_n(result.host, RESULTS, 1);
+    cudaMemcpy(result.device, result.host, RESULTS * sizeof(float), cudaMemcpyHostToDevice);
+    cudaStream_t streams[2];
+    for (cudaStream_t &stream : streams) cudaStreamCreate(&stream);
+    auto kernel = multiply ? tma_scatter_kernel<ReduceMultiply> : tma_scatter_kernel<ScatterAddOp>;
+    for (int round = 0; round < ROUNDS; round++) {
+        kernel<<<1, 64, 0, streams[round % 2]>>>(result.device, source.device, index.device, ROWS,
+                                                 ROW, ROWS, ROW, ROW, 0, 0);
+        for (int i = 0; i < RESULTS; i++) {
+            float &at = result.host[index.host[i / ROW] * ROW + i % ROW];
+            at = multiply ? at * source.host[i] : at + source.host[i];
+        }
+    }
+}
+
 static void attention(bool volumes, Array<float> &source, Array<float> &result) {
     Array<float> values(drawn(192, -1, 1)), at(drawn(576, -0.3, 1.3)), weights(drawn(288, 0, 1));
     Array<int64_t> sizes(volumes ? std::vector<int64_t>{1, 3, 4, 1, 2, 2}
@@ -283,6 +306,8 @@ static void run(const std::string &name, Array<float> &result) {
         attention(name != "attention", source, result);
     } else if (name.rfind("rows", 0) == 0) {
         rows(name, source, result);
+    } else if (name == "racing_sums" || name == "racing_products") {
+        race(name == "racing_products", result);
     } else if (name == "other_store") {
         at::native::max_unpooling2d_forward_kernel LAUNCH(result.device, source.device, PADDED);
         memcpy(result.host, source.host, PADDED * sizeof(float));
