@@ -1,7 +1,6 @@
 // Digests buffers for DETSHIM_TRACE. The hash is an integer sum, so it does not depend on order.
 // Its constants and the weights are part of the trace format.
-#include <cuda_fp16.h>
-
+#include "kernels/floats.cuh"
 #include "kernels/survey.h"
 #include "kernels/trace.h"
 
@@ -40,8 +39,7 @@ __device__ static void add_half(Digest &digest, const DigestTask &task, uint64_t
                                 unsigned short bits) {
     if (2 * position >= task.bytes) return;
     add_value(digest, position,
-              task.format == DIGEST_F16 ? __half2float(__ushort_as_half(bits))
-                                        : __uint_as_float((uint32_t)bits << 16));
+              task.format == DIGEST_F16 ? widen(Half{bits}) : widen(BFloat{bits}));
 }
 
 // Each odd word speaks for the pair that it ends. Null pointers say nothing.
