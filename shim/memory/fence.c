@@ -35,9 +35,10 @@ static void check_region(CUdeviceptr word, void *argument) {
 }
 
 static bool may_touch_foreign_fill(const Launch *launch) {
-    Reach reach = {0};
-    return timeline_others_are_filling(launch->context, launch->stream, &reach.own_number) &&
-           (!buffers_each_word(launch, check_region, &reach) || reach.foreign);
+    const Timeline *own = timeline_filler_of(launch->context, launch->stream);
+    if (!timeline_others_are_filling(own)) return false;
+    Reach reach = {.own_number = timeline_filler_number(own)};
+    return !buffers_each_word(launch, check_region, &reach) || reach.foreign;
 }
 
 static bool needs_fence(CUstream stream) {

@@ -9,7 +9,7 @@ typedef struct {
 
 Lock timeline_guard = LOCK_INIT;
 static Timeline *timelines;
-_Atomic(Timeline *) timeline_fillers;
+_Atomic(Timeline *) timeline_fillers, timeline_legacy_fillers;
 static Event *events;
 static _Atomic uint64_t marks;
 
@@ -20,14 +20,13 @@ struct TimelineKey timeline_key(Context *context, CUstream stream) {
                                 stream == CU_STREAM_PER_THREAD ? pthread_self() : 0};
 }
 
-static bool has_key(const Timeline *timeline, struct TimelineKey key) {
-    return timeline->key.stream == key.stream && timeline->key.context == key.context &&
-           timeline->key.thread == key.thread;
+static bool same_key(const struct TimelineKey *a, const struct TimelineKey *b) {
+    return a->stream == b->stream && a->context == b->context && a->thread == b->thread;
 }
 
 static Timeline *find(struct TimelineKey key, bool create) {
     static THREAD_LOCAL Timeline *timeline; // a thread mostly stays on one stream
-    if (timeline && has_key(timeline, key)) return timeline;
+    if (timeline && same_key(&timeline->key, &key)) return timeline;
     if (create) return timeline = TABLE_OBTAIN(timelines, key, key);
     HASH_FIND(hh, timelines, &key, sizeof key, timeline);
     return timeline;
@@ -55,6 +54,32 @@ static void advance(Clock *clock, Timeline *timeline, uint64_t mark) {
     clock->after[slot].mark = mark;
 }
 
+static void add_filler(Timeline *timeline) {
+    if (timeline->key.stream == CU_STREAM_LEGACY) {
+        timeline->next_legacy_filler = timeline_legacy_fillers;
+        timeline_legacy_fillers = timeline;
+    }
+    timeline->next_filler = timeline_fillers;
+    timeline->filler_number = timeline_fillers ? timeline_fillers->filler_number + 1 : 1;
+    timeline_fillers = timeline;
+}
+
+// The list only grows at its head, so a thread's last answer holds while that stays the same.
+Timeline *timeline_filler_of(Context *context, CUstream stream) {
+    static THREAD_LOCAL struct {
+        struct TimelineKey key;
+        Timeline *head, *found;
+    } last;
+    Timeline *filler = timeline_fillers;
+    if (!filler) return NULL;
+    struct TimelineKey key = timeline_key(context, stream);
+    if (last.head == filler && same_key(&last.key, &key)) return last.found;
+    last.head = filler;
+    last.key = key;
+    while (filler && !same_key(&filler->key, &key)) filler = filler->next_filler;
+    return last.found = filler;
+}
+
 uint64_t timeline_mark(Context *context, CUstream stream, bool is_fill, Timeline **marked) {
     struct TimelineKey key = timeline_key(context, stream);
     LOCKED(&timeline_guard);
@@ -63,11 +88,7 @@ uint64_t timeline_mark(Context *context, CUstream stream, bool is_fill, Timeline
     timeline->context = context;
     timeline->last = marks + 1;
     atomic_store_explicit(&marks, timeline->last, memory_order_release);
-    if (is_fill && !timeline->last_fill) {
-        timeline->next_filler = timeline_fillers;
-        timeline->filler_number = timeline_fillers ? timeline_fillers->filler_number + 1 : 1;
-        timeline_fillers = timeline;
-    }
+    if (is_fill && !timeline->last_fill) add_filler(timeline);
     if (is_fill) atomic_store_explicit(&timeline->last_fill, timeline->last, memory_order_release);
     return timeline->last;
 }
@@ -77,7 +98,7 @@ bool timeline_is_finished(const Timeline *timeline, uint64_t mark) {
 }
 
 unsigned timeline_filler_number(const Timeline *timeline) {
-    return timeline->filler_number;
+    return timeline ? timeline->filler_number : 0;
 }
 
 uint64_t timeline_now(void) {
@@ -145,23 +166,16 @@ Context *timeline_stream_ends(CUstream stream) {
 }
 
 bool timeline_lags(struct TimelineKey key, const Timeline *filler, uint64_t mark) {
-    if (has_key(filler, key) || filler->last_fill <= filler->finished) return false;
+    if (same_key(&filler->key, &key) || filler->last_fill <= filler->finished) return false;
     LOCKED(&timeline_guard);
     const Timeline *own = find(key, false);
     return (mark ? mark : filler->last_fill) > known(own ? &own->clock : NULL, filler);
 }
 
-bool timeline_others_are_filling(Context *context, CUstream stream, unsigned *own_number) {
-    struct TimelineKey key = timeline_key(context, stream);
-    bool filling = false;
-    *own_number = 0;
-    for (const Timeline *filler = timeline_fillers; filler; filler = filler->next_filler) {
-        if (has_key(filler, key))
-            *own_number = filler->filler_number;
-        else
-            filling = filling || filler->last_fill > filler->finished;
-    }
-    return filling;
+bool timeline_others_are_filling(const Timeline *own) {
+    for (const Timeline *filler = timeline_fillers; filler; filler = filler->next_filler)
+        if (filler != own && filler->last_fill > filler->finished) return true;
+    return false;
 }
 
 bool timeline_is_behind(CUstream stream) {

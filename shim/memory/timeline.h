@@ -21,7 +21,9 @@ typedef struct {
 // Marks what has just been put on the stream. A fill is a mark that other streams must wait for.
 uint64_t timeline_mark(Context *context, CUstream stream, bool is_fill, Timeline **timeline);
 bool timeline_is_finished(const Timeline *timeline, uint64_t mark);
-// Streams are numbered from 1 as they get their first fill.
+// Null if the stream has had no fill. Takes no lock. The context may be null.
+Timeline *timeline_filler_of(Context *context, CUstream stream);
+// Streams are numbered from 1 as they get their first fill. Null has the number 0.
 unsigned timeline_filler_number(const Timeline *timeline);
 
 // Take a clock before the job's call, and use it once that call has succeeded.
@@ -40,9 +42,8 @@ bool timeline_keeps_stream(CUstream stream);
 // far does not wait for that work too. The context may be null.
 void timeline_seal(Context *context, CUstream stream);
 
-// Whether any other stream has a fill that is not known to be finished. Takes no lock. Also gives
-// the stream's own number, or 0.
-bool timeline_others_are_filling(Context *context, CUstream stream, unsigned *own_number);
+// Whether any stream but `own` has a fill that is not known to be finished. Takes no lock.
+bool timeline_others_are_filling(const Timeline *own);
 // Whether any other stream has a fill that `stream` is not known to come after.
 bool timeline_is_behind(CUstream stream);
 // Makes `stream` wait for one fill, or with a null timeline for all, unless it already does.

@@ -20,13 +20,13 @@ struct Timeline {
     _Atomic uint64_t sealed, graph_fill;
     struct Seal *seals; // oldest first
     size_t seal_count;
-    Timeline *next_filler;
+    Timeline *next_filler, *next_legacy_filler;
     UT_hash_handle hh;
 };
 
 extern Lock timeline_guard;
-// The streams that have had a fill.
-extern _Atomic(Timeline *) timeline_fillers;
+// The streams that have had a fill, and the legacy ones among them.
+extern _Atomic(Timeline *) timeline_fillers, timeline_legacy_fillers;
 
 // A null context is the current one.
 struct TimelineKey timeline_key(Context *context, CUstream stream);

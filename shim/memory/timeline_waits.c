@@ -67,18 +67,27 @@ static void add_seal(Timeline *filler) {
     if (seal->mark > filler->sealed) filler->sealed = mark;
 }
 
-// The legacy stream and the others hold each other up.
+static bool needs_seal(const Timeline *filler) {
+    uint64_t fill = filler->last_fill;
+    return fill > filler->sealed && fill > filler->finished;
+}
+
+static void seal_if_in_context(Timeline *filler, Context *context) {
+    if (needs_seal(filler) && context_of(filler) == (context ? context : context_current()))
+        add_seal(filler);
+}
+
+// The legacy stream and the others of its context hold each other up.
 void timeline_seal(Context *context, CUstream stream) {
-    for (Timeline *filler = timeline_fillers; filler; filler = filler->next_filler) {
-        uint64_t fill = filler->last_fill;
-        if (fill <= filler->sealed || fill <= filler->finished) continue;
-        if (filler->key.stream != stream && filler->key.stream != CU_STREAM_LEGACY &&
-            stream != CU_STREAM_LEGACY)
-            continue;
-        bool is_default = filler->key.stream == CU_STREAM_LEGACY || stream == CU_STREAM_LEGACY;
-        if (!is_default || context_of(filler) == (context ? context : context_current()))
-            add_seal(filler);
+    if (stream == CU_STREAM_LEGACY) {
+        for (Timeline *filler = timeline_fillers; filler; filler = filler->next_filler)
+            seal_if_in_context(filler, context);
+        return;
     }
+    Timeline *own = timeline_filler_of(context, stream);
+    if (own && needs_seal(own)) add_seal(own);
+    for (Timeline *filler = timeline_legacy_fillers; filler; filler = filler->next_legacy_filler)
+        seal_if_in_context(filler, context);
 }
 
 static Seal first_seal_from(const Timeline *filler, uint64_t mark) {

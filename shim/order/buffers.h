@@ -1,6 +1,8 @@
 // The live blocks that a launch's parameters point into.
 #pragma once
 
+#include <string.h>
+
 #include "memory/blocks.h"
 #include "order/kernel.h"
 
@@ -8,6 +10,21 @@
 // since structs hide pointers; stale ones count too. False if the parameters' layout is not known.
 bool buffers_each(const Launch *launch, void (*visit)(const Block *block, void *argument),
                   void *argument);
-// The same for every such word, whether or not it points anywhere.
-bool buffers_each_word(const Launch *launch, void (*visit)(CUdeviceptr word, void *argument),
-                       void *argument);
+
+// The same for every such word, whether or not it points anywhere. Inline, for the launch's path.
+static inline bool buffers_each_word(const Launch *launch,
+                                     void (*visit)(CUdeviceptr word, void *argument),
+                                     void *argument) {
+    const Kernel *kernel = launch->kernel;
+    if (!kernel->params) return false;
+    for (uint32_t index = 0; index < kernel->param_count; index++) {
+        const char *bytes = launch->params ? launch->params[index] : launch_param(launch, index);
+        if (!bytes) return false;
+        CUdeviceptr word;
+        for (size_t at = 0; at + sizeof word <= kernel->params[index].size; at += sizeof word) {
+            memcpy(&word, bytes + at, sizeof word);
+            visit(word, argument);
+        }
+    }
+    return true;
+}

@@ -8,4 +8,5 @@
 
 REQUIRED(cuInit)
 REQUIRED(cuCtxSetCurrent)
+REQUIRED(cuMemFree_v2)
 REQUIRED(cuDevicePrimaryCtxReset_v2)
