@@ -2,6 +2,7 @@
 
 import sys
 
+from figures import heading, row
 from harness import CUDA_LIB, SCRIPTS, run
 
 CLIENT = f"""
@@ -19,6 +20,9 @@ for problem in problems * 3:
 print((time.process_time() - start) * 1000 / (3 * len(problems)))
 """
 
-for label, shim in (("without the shim", False), ("with the shim", True)):
-    result = run(sys.executable, "-c", CLIENT, shim=shim, cwd=SCRIPTS / "libraries")
-    print(f"{label:17} {float(result.stdout):5.2f} ms of CPU for each new convolution")
+plain, shimmed = (
+    float(run(sys.executable, "-c", CLIENT, shim=shim, cwd=SCRIPTS / "libraries").stdout)
+    for shim in (False, True)
+)
+heading("no shim")
+row("CPU time to plan a new convolution", plain, shimmed, "ms")

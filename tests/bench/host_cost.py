@@ -1,21 +1,39 @@
-"""What the shim adds on the host, beside the same work without it. Each figure is the least of its runs."""
+"""What the shim adds on the host, beside the same work without it."""
 
+import os
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
+from figures import Target, heading, row
 from harness import IDLE, SCRIPTS, WORKLOADS, run, sim
 
-RUNS = 7
+RUNS, PAIRS = 7, 5
+Measure = Callable[[bool], float]
 
 
-def show(what: str, unit: str, measure: Callable[[bool], float], target: str = "") -> None:
+def least(what: str, unit: str, measure: Measure, limit: float | None = None) -> None:
+    """Other work on the machine only adds time, so the least of several runs is the nearest."""
     pairs = [(measure(False), measure(True)) for _ in range(RUNS)]
     plain, shimmed = (min(column) for column in zip(*pairs, strict=True))
-    added = f"{100 * (shimmed / plain - 1):.1f}%" if unit == "s" else f"{shimmed - plain:.3g} {unit}"
-    print(f"{what:48}{plain:9.3g} {unit:2}{shimmed:9.3g} {unit:2}{added:>11}{target:>9}")
+    row(what, plain, shimmed, unit, limit and Target(shimmed - plain, limit, unit))
 
 
-def idle(*arguments: object, column: int = 0, **options: str) -> Callable[[bool], float]:
+def together(what: str, measure: Measure, percent: float | None = None) -> None:
+    """For runs so long that none escapes other work. The two of a pair share one core at one time, so
+    that both are slowed alike. Shows the pair with the median ratio."""
+
+    def on_one_core(shim: bool) -> float:
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        return measure(shim)
+
+    with ThreadPoolExecutor(2) as threads:
+        pairs = [tuple(threads.map(on_one_core, (False, True))) for _ in range(PAIRS)]
+    plain, shimmed = sorted(pairs, key=lambda pair: pair[1] / pair[0])[PAIRS // 2]
+    row(what, plain, shimmed, "s", percent and Target(100 * (shimmed / plain - 1), percent, "%"))
+
+
+def idle(*arguments: object, column: int = 0, **options: str) -> Measure:
     return lambda shim: float(
         run(IDLE / "host_cost", *arguments, shim=shim, **options).stdout.split()[column]
     )
@@ -27,19 +45,19 @@ def start_of_a_process(shim: bool, count: int = 200) -> float:
     return 1e3 * (time.monotonic() - began) / count
 
 
-def first_step(workload: str, **options: object) -> Callable[[bool], float]:
+def first_step(workload: str, **options: object) -> Measure:
     command = SCRIPTS / "first_step.py", WORKLOADS / workload
     return lambda shim: float(sim(*command, shim=shim, **options).stdout.split()[-1])
 
 
-print(f"{'':48}{'no shim':>12}{'detshim':>12}{'added':>11}{'target':>9}")
+heading("no shim", figure="added")
 for threads in (1, 2, 8):
-    show(f"a launch, threads launching: {threads}", "ns", idle("launch", threads), "100 ns")
-show("a pooled allocation, the fill aside", "ns", idle("pool", poison="off"), "150 ns")
-show("a pooled allocation, with the fill's records", "ns", idle("pool"))
-show("its free", "ns", idle("pool", column=1))
-show("the start of a process without CUDA", "ms", start_of_a_process, "1 ms")
+    least(f"a launch, threads launching: {threads}", "ns", idle("launch", threads), 100)
+least("a pooled allocation, the fill aside", "ns", idle("pool", poison="off"), 150)
+least("  with the fill's records", "ns", idle("pool"))
+least("  its free", "ns", idle("pool", column=1))
+least("the start of a process without CUDA", "ms", start_of_a_process, 1)
 # simgpu does the device's work on the CPU. That of the fills and the scratch is not the host's cost.
-for name in ("gnn.py", "segmenter.py"):
-    show(f"import torch to the first step of {name}", "s", first_step(name, poison="off", scratch=1), "5%")
-    show("  with the simulation of fills and scratch", "s", first_step(name))
+for name in ("gnn.py", "segmenter.py", "translator.py"):
+    together(f"import torch to the first step of {name}", first_step(name, poison="off", scratch=1), 5)
+    together("  with the simulation of fills and scratch", first_step(name))

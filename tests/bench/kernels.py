@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import geometric_mean
 
+from figures import Target, heading, row
 from harness import BUILD, SCRIPTS, TORCH_ENV, run, sim
 
 MARKER = "FillFunctorIsE"
@@ -47,7 +48,8 @@ def print_registers():
     if not kernels:
         return print("registers: this build has no machine code")
     spilling = sum(stack > 0 for _, stack in kernels)
-    print(f"registers: at most {max(kernels)[0]}; {spilling} of {len(kernels)} kernels spill (target: 0)")
+    print(f"registers: at most {max(kernels)[0]}, over {len(kernels)} kernels")
+    print(f"{'kernels that spill':78}{Target(spilling, 0)}")
 
 
 def main():
@@ -55,7 +57,7 @@ def main():
     ours = measure(shim=True, ptx="off", poison="off", nan="off")
     print(f"{'':24}{'against the original':>22}{'against PyTorch’s mode':>24}{'longest thread':>26}")
     print(f"{'spread':>35}{'colliding':>11}{'spread':>12}{'colliding':>12}{'colliding':>13}{'4x more':>13}")
-    ratios, above = [], set()
+    ratios, against_pytorch = [], []
     for name in dict.fromkeys(name for name, _ in plain):
         original, pytorch = "", ""
         for key in (name, SPREAD), (name, COLLIDING):
@@ -69,7 +71,7 @@ def main():
             }
             ratio = cost / operations(counted(theirs[key]) - shared) if own_path else None
             pytorch += f"{ratio:12.2f}" if ratio else f"{'-':>12}"
-            above |= {name} if ratio and ratio > 1 else set()
+            against_pytorch += [ratio] if ratio else []
         longest = [
             max(
                 launch["longest_thread"]
@@ -79,9 +81,13 @@ def main():
             for level in (COLLIDING, MORE)
         ]
         print(f"{name:24}{original}{pytorch}{longest[0]:13}{longest[1]:13}")
-    print(f"geometric mean against the original: {geometric_mean(ratios):.2f} (target: at most 1.5)")
-    print(f"worst against the original: {max(ratios):.2f} (to be explained above 5)")
-    print(f"above PyTorch's deterministic mode: {', '.join(sorted(above)) or 'none'} (target: none)")
+    heading("baseline as 1")
+    for what, ratio, limit in (
+        ("against the original, geometric mean", geometric_mean(ratios), 1.5),
+        ("against the original, at worst", max(ratios), 5),
+        ("against PyTorch's mode, at worst", max(against_pytorch), 1),
+    ):
+        row(what, 1, ratio, target=Target(ratio, limit))
 
 
 if __name__ == "__main__":

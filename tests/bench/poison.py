@@ -8,6 +8,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from figures import Target, heading, row
 from harness import SCRIPTS, WORKLOADS, sim
 
 STEPS = 2
@@ -30,14 +31,16 @@ def of_one_step(script: str, poison: str) -> Counter:
     return Counter({name: (longer[name] - shorter[name]) / STEPS for name in longer})
 
 
-print(f"{'a step of':15}{'waits added':>12}{'fills':>7}{'allocations':>13}{'KB filled':>11}{'KB moved':>10}")
+heading("poison off", "poison on", "added")
 for name in ("gnn.py", "segmenter.py", "translator.py"):
-    on, off = of_one_step(name, "nan"), of_one_step(name, "off")
-    waits = sum(on[call] - off[call] for call in WAITS)
-    fills = sum(on[call] - off[call] for call in on if call.startswith("cuMemset"))
-    moved = 4 * off["operations"] + off["bytes_set"] + off["bytes_copied"]
-    filled = on["bytes_set"] - off["bytes_set"]
-    print(
-        f"{name:15}{waits:12.0f}{fills:7.0f}{on['allocations']:13.0f}{filled / 1e3:11.0f}{moved / 1e3:10.0f}"
+    runs = of_one_step(name, "off"), of_one_step(name, "nan")
+    waits = [sum(run[call] for call in WAITS) for run in runs]
+    fills = [sum(run[call] for call in run if call.startswith("cuMemset")) for run in runs]
+    moved = [(4 * run["operations"] + run["bytes_set"] + run["bytes_copied"]) / 1e3 for run in runs]
+    row(f"a step of {name}: host waits", *waits, target=Target(waits[1] - waits[0], 0))
+    row(
+        "  fills, against its pooled allocations",
+        *fills,
+        target=Target(fills[1] - fills[0], runs[1]["allocations"]),
     )
-print("Targets: no wait added, and at most one fill an allocation. A load or store counts as 4 bytes.")
+    row("  bytes moved, at 4 a load or store", *moved, "KB")

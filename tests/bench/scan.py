@@ -1,33 +1,16 @@
 """Time and memory of `detshim scan` on PyTorch's CUDA library, and its speed against cuobjdump."""
 
 import mmap
-import os
 import re
 import struct
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 from binary.toolkit import LIBTORCH
+from figures import Target, heading, row, usage_of
 from harness import DETSHIM, TORCH_ENV, run
 
 SAMPLE_BYTES = 8 << 20
-
-
-def measure(*command, repeats=3):
-    """The best of a few runs: seconds on the clock, CPU seconds and peak megabytes."""
-    environment = os.environ | {"PATH": f"{TORCH_ENV}/bin:{os.environ['PATH']}"}
-    results = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        child = subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        assert os.waitstatus_to_exitcode(status) in (0, 1, 3)
-        results.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000))
-    return min(results)
 
 
 def sample_fatbin():
@@ -44,17 +27,25 @@ def sample_fatbin():
 
 
 def main():
-    print("libtorch_cuda.so, one architecture; targets: under 3 s and 500 MB")
+    heading("cksum of it", "scan")
+    reading = usage_of("cksum", LIBTORCH)
     for arch in ("sm_80", "sm_90", "sm_120"):
-        seconds, cpu, megabytes = measure(DETSHIM, "scan", "--arch", arch, LIBTORCH)
-        print(f"  {arch:7} {seconds:5.2f} s  {cpu:5.2f} CPU s  {megabytes:4.0f} MB")
+        scan = usage_of(DETSHIM, "scan", "--arch", arch, LIBTORCH)
+        row(f"libtorch_cuda.so for {arch}", reading.seconds, scan.seconds, "s", Target(scan.seconds, 3, "s"))
+        row("  peak memory", reading.megabytes, scan.megabytes, "MB", Target(scan.megabytes, 500, "MB"))
     with tempfile.TemporaryDirectory() as folder:
         sample = Path(folder) / "sample.fatbin"
         sample.write_bytes(sample_fatbin())
-        _, ours, _ = measure(DETSHIM, "scan", "--arch", "sm_90", sample)
-        _, theirs, _ = measure(TORCH_ENV / "bin" / "cuobjdump", "-sass", "-arch", "sm_90", sample, repeats=1)
-    print("one of its modules, sm_90, in CPU seconds; target: 20 times faster")
-    print(f"  scan {ours:.3f}, cuobjdump -sass {theirs:.1f}: {theirs / ours:.0f} times faster")
+        ours = usage_of(DETSHIM, "scan", "--arch", "sm_90", sample).cpu
+        theirs = usage_of(TORCH_ENV / "bin" / "cuobjdump", "-sass", "-arch", "sm_90", sample, repeats=1).cpu
+    heading("cuobjdump -sass", "scan", "faster")
+    row(
+        "CPU time for one of its modules, sm_90",
+        theirs,
+        ours,
+        "s",
+        Target(theirs / ours, 20, "times", is_floor=True),
+    )
 
 
 if __name__ == "__main__":

@@ -1,14 +1,12 @@
 """What a trace costs on disk and in waits, and how detshim diff scales."""
 
 import ctypes
-import os
 import struct
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from figures import Target, heading, row, usage_of
 from harness import DETSHIM, PROGRAMS, SCRIPTS, TORCH_ENV, WORKLOADS, sim
 from trace_files import END, HEADER, OPERATION, Trace, buffer, chunk, diff, record
 
@@ -47,17 +45,19 @@ def write_long_trace(path: Path, operations: int) -> None:
         file.write(chunk(record(END)))
 
 
-def measure_diff(folder: Path, operations: int) -> None:
+def measure_diff(folder: Path, operations: int, seconds_allowed: float) -> None:
     path = folder / "long.trace"
     write_long_trace(path, operations)
-    start = time.monotonic()
-    with subprocess.Popen([DETSHIM, "diff", path, path], stdout=subprocess.PIPE, text=True) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0 and process.stdout and f"in {operations} operations" in process.stdout.read()
-    print(
-        f"diff of 2 x {operations:,} operations: {time.monotonic() - start:.2f} s, "
-        f"{usage.ru_utime + usage.ru_stime:.2f} s of CPU, at most {usage.ru_maxrss / 1024:.0f} MB"
+    assert diff(path, path)["operations"] == operations
+    reading, ours = usage_of("cksum", path, path), usage_of(DETSHIM, "diff", path, path, repeats=1)
+    row(
+        f"two traces of {operations:,} operations",
+        reading.seconds,
+        ours.seconds,
+        "s",
+        Target(ours.seconds, seconds_allowed, "s"),
     )
+    row("  peak memory", reading.megabytes, ours.megabytes, "MB", Target(ours.megabytes, 500, "MB"))
 
 
 def measure_size(folder: Path, *command: object) -> None:
@@ -66,18 +66,28 @@ def measure_size(folder: Path, *command: object) -> None:
         sum(path.stat().st_size for path in folder.iterdir()),
         diff(folder, folder)["operations"],
     )
-    print(f"{Path(str(command[0])).name}: {operations} operations, {size / operations:.0f} bytes each")
+    what = f"on disk, {operations} operations of {Path(str(command[0])).name}"
+    row(what, 0, size / 1e3, "KB", Target(size / operations, 100, "B each"))
 
 
 def measure_waits(folder: Path) -> None:
-    for label, options in (("untraced", {}), ("traced", {"trace": folder})):
-        print(label, sim(PROGRAMS / "count_waits", shim=True, **options).stdout, end="")
+    plain, traced = (
+        int(sim(PROGRAMS / "count_waits", shim=True, **options).stdout.split()[0])
+        for options in ({}, {"trace": folder})
+    )
+    row(
+        "launches still queued when the next returns",
+        plain,
+        traced,
+        target=Target(plain - traced, 0, "fewer"),
+    )
 
 
 with tempfile.TemporaryDirectory() as name:
-    print("targets: 100 bytes an operation; no wait for each launch; a million in 5 s; 500 MB")
+    heading("untraced", "traced")
     measure_size(Path(name, "translator"), WORKLOADS / "translator.py", "--steps", 10)
     measure_size(Path(name, "adam"), SCRIPTS / "trace" / "adam.py")
     measure_waits(Path(name, "waits"))
-    measure_diff(Path(name), 1_000_000)
-    measure_diff(Path(name), 10_000_000)
+    heading("cksum of them", "diff")
+    for millions in (1, 10):
+        measure_diff(Path(name), millions * 1_000_000, 5 * millions)
