@@ -3,7 +3,7 @@
 
 #include "base/context.h"
 
-// Loads every module whose path under kernels/ starts with `prefix` ("families/", "nan_search"),
+// Loads every module whose path under kernels/ starts with `prefix` ("families/", "survey"),
 // with all its functions. False if one could not be loaded, now or before. The context must be
 // current. A first load waits for the whole context, as far as patience_for_context allows, and is
 // not allowed under capture.

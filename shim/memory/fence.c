@@ -23,21 +23,24 @@ void fence_filled(const Block *block) {
 }
 
 typedef struct {
-    unsigned own_number;
+    uint64_t low, high; // of all blocks
+    uint8_t own;        // never SEVERAL
     bool foreign;
 } Reach;
 
 static void check_region(CUdeviceptr word, void *argument) {
     Reach *reach = argument;
     uint8_t filler = region_fillers[(word >> REGION_BITS) % REGIONS];
-    if (filler && (filler != reach->own_number || filler == SEVERAL))
-        reach->foreign |= blocks_may_have_held(word);
+    if (filler != reach->own && filler) reach->foreign |= word >= reach->low && word < reach->high;
 }
 
 static bool may_touch_foreign_fill(const Launch *launch) {
     const Timeline *own = timeline_filler_of(launch->context, launch->stream);
     if (!timeline_others_are_filling(own)) return false;
-    Reach reach = {.own_number = timeline_filler_number(own)};
+    unsigned number = timeline_filler_number(own);
+    uint64_t low, high;
+    blocks_range(&low, &high);
+    Reach reach = {low, high, .own = number < SEVERAL ? number : 0};
     return !buffers_each_word(launch, check_region, &reach) || reach.foreign;
 }
 

@@ -65,19 +65,25 @@ static void add_filler(Timeline *timeline) {
 }
 
 // The list only grows at its head, so a thread's last answer holds while that stays the same.
-Timeline *timeline_filler_of(Context *context, CUstream stream) {
-    static THREAD_LOCAL struct {
-        struct TimelineKey key;
-        Timeline *head, *found;
-    } last;
-    Timeline *filler = timeline_fillers;
-    if (!filler) return NULL;
+static THREAD_LOCAL struct LastFiller {
+    const Context *context;
+    CUstream stream;
+    Timeline *head, *found;
+} last_filler;
+
+__attribute__((noinline)) static Timeline *find_filler(Context *context, CUstream stream) {
     struct TimelineKey key = timeline_key(context, stream);
-    if (last.head == filler && same_key(&last.key, &key)) return last.found;
-    last.head = filler;
-    last.key = key;
+    Timeline *head = timeline_fillers, *filler = head;
     while (filler && !same_key(&filler->key, &key)) filler = filler->next_filler;
-    return last.found = filler;
+    if (context) last_filler = (struct LastFiller){context, stream, head, filler};
+    return filler;
+}
+
+Timeline *timeline_filler_of(Context *context, CUstream stream) {
+    if (!timeline_fillers) return NULL;
+    bool asked = last_filler.head == timeline_fillers && last_filler.stream == stream &&
+                 last_filler.context == context;
+    return asked ? last_filler.found : find_filler(context, stream);
 }
 
 uint64_t timeline_mark(Context *context, CUstream stream, bool is_fill, Timeline **marked) {

@@ -15,14 +15,16 @@ bool buffers_each(const Launch *launch, void (*visit)(const Block *block, void *
 static inline bool buffers_each_word(const Launch *launch,
                                      void (*visit)(CUdeviceptr word, void *argument),
                                      void *argument) {
-    const Kernel *kernel = launch->kernel;
-    if (!kernel->params) return false;
-    for (uint32_t index = 0; index < kernel->param_count; index++) {
-        const char *bytes = launch->params ? launch->params[index] : launch_param(launch, index);
+    const BinaryParam *layout = launch->kernel->params;
+    void *const *params = launch->params;
+    if (!layout) return false;
+    for (uint32_t index = 0, count = launch->kernel->param_count; index < count; index++) {
+        const char *bytes = params ? params[index] : launch_param(launch, index);
         if (!bytes) return false;
         CUdeviceptr word;
-        for (size_t at = 0; at + sizeof word <= kernel->params[index].size; at += sizeof word) {
-            memcpy(&word, bytes + at, sizeof word);
+        for (size_t left = layout[index].size / sizeof word; left > 0;
+             left--, bytes += sizeof word) {
+            memcpy(&word, bytes, sizeof word);
             visit(word, argument);
         }
     }

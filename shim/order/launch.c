@@ -110,13 +110,19 @@ static CUresult run(const Launch *launch, KernelStatus *status) {
     return result;
 }
 
+// Most kernels: their code alone has cleared them, so no launch can have another status.
+static bool stays_clean(const Kernel *kernel) {
+    return kernel->worst == STATUS_CLEAN && kernel->owner == OWNER_NONE &&
+           !launch_may_be_ordered(kernel);
+}
+
 CUresult launch_ordered(const Launch *launch) {
     if (options_enforce() && !context_any_capture()) {
         replace_prepare(launch->context);
         if (!launch->context->graph_clear) chain_prepare(launch->context);
     }
-    KernelStatus status = STATUS_UNKNOWN;
-    CUresult result = run(launch, &status);
+    KernelStatus status = STATUS_CLEAN;
+    CUresult result = stays_clean(launch->kernel) ? launch->forward(launch) : run(launch, &status);
     if (result != CUDA_SUCCESS) return result;
     if (launch->captured)
         report_gpu_used();
