@@ -26,6 +26,12 @@ void *loader_symbol(void *handle, const char *name) {
     return address;
 }
 
+int loader_close(void *handle) {
+    static _Atomic(__typeof__(&dlclose)) real;
+    if (!real) real = loader_symbol(RTLD_NEXT, "dlclose");
+    return real(handle);
+}
+
 bool loader_is_shim(const void *address) {
     return (const char *)address >= __ehdr_start && (const char *)address < _end;
 }
@@ -139,7 +145,7 @@ void *loader_search(const char *name) {
         if (!handle) continue;
         void *address = loader_symbol(handle, name);
         bool wanted = address && !loader_is_shim(address) && loader_object_at(address);
-        dlclose(handle);
+        loader_close(handle);
         if (wanted) return address;
     }
 }
@@ -153,15 +159,14 @@ bool loader_is_constant(const void *address) {
 }
 
 typedef struct {
-    const LoadedObject *object;
-    const char *text;
+    const char *path, *text;
     __typeof__(&memmem) search;
 } Mention;
 
 static int mentions(struct dl_phdr_info *info, size_t size, void *argument) {
     (void)size;
     const Mention *wanted = argument;
-    if (strcmp(info->dlpi_name, wanted->object->path) != 0) return 0;
+    if (strcmp(info->dlpi_name, wanted->path) != 0) return 0;
     for (int i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         const void *start = (const void *)(info->dlpi_addr + segment->p_vaddr);
@@ -173,8 +178,8 @@ static int mentions(struct dl_phdr_info *info, size_t size, void *argument) {
 }
 
 // By libc's own memmem: a sanitizer's would stop the job at the padding between its constants.
-bool loader_object_mentions(const LoadedObject *object, const char *text) {
+bool loader_mentions(const char *path, const char *text) {
     const LoadedObject *libc = loader_object_named("libc.so.");
     __typeof__(&memmem) own = libc && libc->handle ? loader_symbol(libc->handle, "memmem") : NULL;
-    return loader_each_object(mentions, &(Mention){object, text, own ? own : memmem});
+    return loader_each_object(mentions, &(Mention){path, text, own ? own : memmem});
 }

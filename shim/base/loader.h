@@ -25,6 +25,8 @@ static inline bool loader_holds(const LoadedObject *object, const void *address)
 Dlsym *loader_dlsym(void);
 // Looks a symbol up past the shim's dlsym hook, and leaves no error for dlerror to find.
 void *loader_symbol(void *handle, const char *name);
+// dlclose, past the shim's hook.
+int loader_close(void *handle);
 
 // Use this for dl_iterate_phdr.
 typedef int ObjectVisitor(struct dl_phdr_info *info, size_t size, void *argument);
@@ -38,8 +40,8 @@ const LoadedObject *loader_object_named(const char *prefix);
 // The first definition of a symbol in any loaded object but the shim, whatever its scope.
 void *loader_search(const char *name);
 
-// Whether the text stands in the object's image. Reads all of it.
-bool loader_object_mentions(const LoadedObject *object, const char *text);
+// Whether the text stands in the image of the object that was loaded from `path`. Reads all of it.
+bool loader_mentions(const char *path, const char *text);
 
 bool loader_is_shim(const void *address);
 // Whether the address lies in a segment of a loaded object that cannot be written.

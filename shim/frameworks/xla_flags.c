@@ -38,7 +38,7 @@ static bool sets(const char *flags, const char *name) {
 // A graph's replay is one operation to a trace. An unknown flag is fatal, and old releases lack it.
 static bool wants_single_launches(const LoadedObject *reader) {
     return reader && (trace_enabled() || provenance_enabled()) &&
-           loader_object_mentions(reader, GRAPHS);
+           loader_mentions(reader->path, GRAPHS);
 }
 
 // Until the release that brought this other flag, that of jaxlib 0.4.36, XLA refused to compile
@@ -46,8 +46,8 @@ static bool wants_single_launches(const LoadedObject *reader) {
 static bool would_refuse(const LoadedObject *reader) {
     static _Atomic(const LoadedObject *) recent;
     if (!reader || reader == recent) return false;
-    if (!loader_object_mentions(reader, "xla_gpu_enable_scatter_determinism_expander"))
-        return loader_object_mentions(reader, "xla_gpu_autotune_level");
+    if (!loader_mentions(reader->path, "xla_gpu_enable_scatter_determinism_expander"))
+        return loader_mentions(reader->path, "xla_gpu_autotune_level");
     recent = reader;
     return false;
 }

@@ -1,4 +1,4 @@
-// The second route: look-ups by dlsym. Both entry points are assembly, because glibc reads its
+// The second route: look-ups by dlsym. It and dlopen are assembly, because glibc reads their
 // caller's return address (for RTLD_NEXT, RTLD_DEFAULT and RUNPATH) and so must be jumped to.
 #include <ctype.h>
 #include <dlfcn.h>
@@ -65,4 +65,9 @@ __attribute__((used)) static Decision decide_dlopen(const char *path, int flags)
     if (!real) real = loader_symbol(RTLD_NEXT, "dlopen");
     if (flags & RTLD_DEEPBIND) gaps_note_deep_binding(path);
     return (Decision){.jump = real};
+}
+
+EXPORT int dlclose(void *handle) {
+    if (hook_active()) gaps_before_closing(handle);
+    return loader_close(handle);
 }

@@ -1,5 +1,6 @@
 #include "hooks/gaps.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -72,11 +73,34 @@ void gaps_note_deep_binding(const char *path) {
 }
 
 // A library that reaches CUDA names libcuda, libcudart, libcublas or the like in its constants.
-static bool names_cuda(const LoadedObject *library) {
+static bool names_cuda(const char *path) {
     static const char *const clues[] = {"libcuda.so", "libcudart.so", "libcublas", "libcudnn"};
-    for (size_t i = 0; library && i < COUNT_OF(clues); i++)
-        if (loader_object_mentions(library, clues[i])) return true;
+    for (size_t i = 0; i < COUNT_OF(clues); i++)
+        if (loader_mentions(path, clues[i])) return true;
     return false;
+}
+
+static void judge_deep_binding(const char *name, const char *path) {
+    // NVIDIA's driver loads its own parts this way, and they launch nothing for the job.
+    if (text_starts_with(name, "libnvidia-") || text_starts_with(name, "libcuda.so") ||
+        !names_cuda(path))
+        return;
+    report_finding(&(Finding){
+        .kind = FINDING_UNSEEN,
+        .subject = name,
+        .title = TEXT("the CUDA calls of %s were not examined", name),
+        .advice = "It was loaded with RTLD_DEEPBIND, which passes every preloaded library by. "
+                  "Load it without that flag."});
+}
+
+void gaps_before_closing(void *handle) {
+    struct link_map *closing;
+    if (!deeply_bound_count || !handle || dlinfo(handle, RTLD_DI_LINKMAP, &closing) != 0) return;
+    for (size_t i = 0; i < COUNT_OF(deeply_bound); i++) {
+        const char *name = deeply_bound[i];
+        if (name && text_starts_with(text_base_name(closing->l_name), name))
+            judge_deep_binding(name, closing->l_name);
+    }
 }
 
 void gaps_judge(void) {
@@ -84,16 +108,8 @@ void gaps_judge(void) {
         if (gaps_called[i]) gaps_report_call(watched[i].name, watched[i].why);
     for (size_t i = 0; i < COUNT_OF(deeply_bound); i++) {
         const char *name = deeply_bound[i];
-        // NVIDIA's driver loads its own parts this way, and they launch nothing for the job.
-        if (!name || text_starts_with(name, "libnvidia-") || text_starts_with(name, "libcuda.so") ||
-            !names_cuda(loader_object_named(name)))
-            continue;
-        report_finding(&(Finding){
-            .kind = FINDING_UNSEEN,
-            .subject = name,
-            .title = TEXT("the CUDA calls of %s were not examined", name),
-            .advice = "It was loaded with RTLD_DEEPBIND, which passes every preloaded library by. "
-                      "Load it without that flag."});
+        const LoadedObject *library = name ? loader_object_named(name) : NULL;
+        if (library) judge_deep_binding(name, library->path);
     }
 }
 

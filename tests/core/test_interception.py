@@ -50,13 +50,22 @@ def test_a_deeply_bound_cuda_library_is_incomplete():
     assert "RTLD_DEEPBIND" in result.stderr
 
 
+@pytest.mark.parametrize(("names", "verdict"), [("libcuda.so.1", "INCOMPLETE"), ("nothing", "PASS")])
+def test_one_that_is_closed_before_the_end_is_judged_and_still_unloaded(tmp_path, names, verdict):
+    source, library = tmp_path / "plugin.c", tmp_path / "libplugin.so"
+    source.write_text(f'const char needs[] = "{names}";')
+    run("cc", "-shared", source, "-o", library)
+    result = sim(PROGRAMS / "unseen", "closed", library, shim=True)
+    assert (result.stdout, result.verdict) == ("1\n", verdict)
+
+
 def test_the_library_needs_only_libc_and_exports_only_hooks():
     dynamic = subprocess.check_output(["readelf", "-d", SHIM], text=True)
     needed = {line.split("[")[1][:-1] for line in dynamic.splitlines() if "NEEDED" in line}
     assert needed <= {"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
     exported = subprocess.check_output(["nm", "-D", "--defined-only", "-j", SHIM], text=True).split()
     others = {name for name in exported if not name.startswith(("cu", "_Z", "detshim_"))}
-    assert others == {"dlsym", "dlopen", "getenv", "_exit", "_Exit", "InitializeInjectionNvtx2"}
+    assert others == {"dlsym", "dlopen", "dlclose", "getenv", "_exit", "_Exit", "InitializeInjectionNvtx2"}
     # After adding a hook: nm -D --defined-only -j build/libdetshim.so | LC_ALL=C sort
     assert set(exported) ^ set((ROOT / "tests/fixtures/exports.txt").read_text().split()) == set()
 

@@ -12,7 +12,10 @@ int main(int argc, char **argv) {
         return 0;
     }
     void *runtime = dlopen("libcudart.so.13", RTLD_NOW), *block;
-    if (argc > 2 && !dlopen(argv[2], RTLD_NOW | RTLD_DEEPBIND)) return 1;
+    void *deep = dlopen(argv[argc - 1], RTLD_NOW | RTLD_DEEPBIND);
+    if (!deep) return 1;
+    if (strcmp(argv[1], "closed") == 0)
+        printf("%d\n", dlclose(deep) == 0 && !dlopen(argv[argc - 1], RTLD_NOW | RTLD_NOLOAD));
     int (*allocate)(void **, size_t) = dlsym(runtime, "cudaMalloc");
     return allocate(&block, 8);
 }
