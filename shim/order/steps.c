@@ -64,6 +64,6 @@ CUresult steps_forward(const Launch *launch) {
 
 void steps_add_target(CUdeviceptr address) {
     Block block;
-    if (recording && recording->target_count < STEPS_TARGETS_MAX && blocks_find(address, &block))
-        recording->targets[recording->target_count++] = block.base;
+    if (recording && blocks_find(address, &block))
+        utarray_push_back(&recording->targets, &block.base);
 }

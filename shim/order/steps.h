@@ -2,9 +2,8 @@
 // recording, into a chain of kernel nodes.
 #pragma once
 
+#include "base/table.h"
 #include "order/kernel.h"
-
-enum { STEPS_TARGETS_MAX = 16 };
 
 typedef struct {
     CUgraph graph;
@@ -15,8 +14,7 @@ typedef struct {
     struct ScratchBuffer *scratch;
     CUdeviceptr scratch_base;
     size_t dirty;
-    CUdeviceptr targets[STEPS_TARGETS_MAX]; // the blocks that it adds to
-    unsigned target_count;
+    UT_array targets; // of CUdeviceptr: the blocks that it adds to
 } Steps;
 
 // Starts recording on this thread, or with null stops.

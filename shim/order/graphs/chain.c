@@ -32,6 +32,7 @@ static void destroy(void *record) {
     Chain *chain = record;
     needing_load -= chain->replaced.needs_load;
     scratch_drop(chain->steps.scratch);
+    utarray_done(&chain->steps.targets);
     free(chain->params.kernelParams);
     free(chain);
 }
@@ -70,7 +71,8 @@ static void **copy_params(const Launch *launch) {
 static CUresult restart(Steps *steps, bool in_capture) {
     if (steps->graph) driver.cuGraphDestroy(steps->graph);
     scratch_drop(steps->scratch);
-    *steps = (Steps){.in_capture = in_capture};
+    utarray_done(&steps->targets);
+    *steps = (Steps){.in_capture = in_capture, .targets.icd.sz = sizeof(CUdeviceptr)};
     return driver.cuGraphCreate(&steps->graph, 0);
 }
 

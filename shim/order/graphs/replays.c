@@ -42,8 +42,8 @@ static void survey_chain(Survey *survey, CUgraphNode node) {
     if (chain_of(node, NULL)->replaced.needs_load) nodes_finish_load(node);
     const Steps *steps = &chain_of(node, NULL)->steps;
     survey->kernels++;
-    for (unsigned i = 0; i < steps->target_count; i++)
-        utarray_push_back(&survey->memory, &steps->targets[i]);
+    for (unsigned i = 0; i < utarray_len(&steps->targets); i++)
+        utarray_push_back(&survey->memory, utarray_eltptr(&steps->targets, i));
     if (!steps->scratch) return;
     utarray_push_back(&survey->memory, &steps->scratch_base);
     add_scratch(&survey->scratches, scratch_use(steps->scratch));
