@@ -1,6 +1,7 @@
 // The simulated device: its limits and attributes.
 #pragma once
 
+#include "../ptx/ptx.h"
 #include "session.h"
 
 #define DEVICE_MEMORY ((size_t)8 << 30)
@@ -11,8 +12,6 @@ enum {
     MAX_BLOCK_THREADS = 1024,
     MAX_BLOCK_Z = 64,
     MAX_GRID_YZ = 65535,
-    MULTIPROCESSOR_THREADS = 1536,
-    MULTIPROCESSOR_BLOCKS = 24,
     MULTIPROCESSOR_SHARED = 100 << 10,
     RESERVED_SHARED = 1 << 10,
     DEFAULT_SHARED = 48 << 10,

@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// What is resident at most.
+enum { MULTIPROCESSOR_THREADS = 1536, MULTIPROCESSOR_BLOCKS = 24 };
+
 typedef struct PtxModule PtxModule;
 typedef struct PtxKernel PtxKernel;
 typedef struct PtxRun PtxRun;

@@ -9,8 +9,6 @@ enum {
     // Few blocks are resident at first, to stay in the host's cache. If they keep polling they may
     // be waiting for later ones, so more are admitted, up to what a multiprocessor holds.
     FIRST_BLOCKS_PER_MULTIPROCESSOR = 2,
-    MAX_BLOCKS_PER_MULTIPROCESSOR = 32,
-    MAX_THREADS_PER_MULTIPROCESSOR = 2048,
     POLLS_BEFORE_ADMITTING = 4096,
     GRID_WORKSPACE_BYTES = 8, // grid_workspace, in cooperative_groups/details/driver_abi.h
     LOCAL_LEFTOVERS = 0xCD,
@@ -82,8 +80,8 @@ static void admit_blocks(PtxRun *run, uint64_t resident) {
 static void admit_more_if_stalled(PtxRun *run) {
     if (run->polls < POLLS_BEFORE_ADMITTING) return;
     run->polls = 0;
-    uint32_t each = MAX_THREADS_PER_MULTIPROCESSOR / run->block_threads;
-    if (each > MAX_BLOCKS_PER_MULTIPROCESSOR) each = MAX_BLOCKS_PER_MULTIPROCESSOR;
+    uint32_t each = MULTIPROCESSOR_THREADS / run->block_threads;
+    if (each > MULTIPROCESSOR_BLOCKS) each = MULTIPROCESSOR_BLOCKS;
     if (LENGTH(run->slots) < each * run->launch.multiprocessors)
         admit_blocks(run, LENGTH(run->slots) + 1);
 }

@@ -52,8 +52,6 @@ static const char *const names[SPECIAL_COUNT] = {
     "%total_smem_size",
 };
 
-enum { WARPS_PER_MULTIPROCESSOR = 64 };
-
 int ptx_special_named(Token name) {
     for (int special = 0; special < SPECIAL_COUNT; special++)
         if (token_is(name, names[special])) return special;
@@ -81,7 +79,7 @@ static uint32_t value_of(const Warp *warp, Special special, unsigned lane) {
     switch (special) {
     case LANEID: return lane;
     case WARPID: return warp->index;
-    case NWARPID: return WARPS_PER_MULTIPROCESSOR;
+    case NWARPID: return MULTIPROCESSOR_THREADS / WARP_SIZE;
     case SMID: return warp->block->slot % launch->multiprocessors;
     case NSMID: return launch->multiprocessors;
     case LANEMASK_EQ: return 1U << lane;
