@@ -61,6 +61,11 @@ lint: $(LINTERS)/.ready all sim
 	@PATH='$(LINTERS)/bin':$$PATH tools/lint.sh -std=c11 -D_GNU_SOURCE -isystem $(CUDA_HOME)/include \
 		-Ishim -Iinclude -I. $(LINT_FLAGS)
 
+# Compares a PyTorch wheel or folder with the checked release that the tests use.
+.PHONY: check-release
+check-release: all $(TORCH_READY)
+	@PATH="$(TORCH_ENV)/bin:$$PATH" $(TORCH_ENV)/bin/python -B tools/check_release.py $(RELEASE)
+
 clean:
 	rm -rf build
 

@@ -32,8 +32,3 @@ build/kernels/rewritten_adders.ptx: kernels/rewritten_adders.cuh | $(TOOLS_READY
 	    -x cu -ptx $< -o $@
 
 build/obj/shim/order/rewrite_adders.o: build/kernels/rewritten_adders.ptx
-
-# Compares a PyTorch wheel or folder with the checked release that the tests use.
-.PHONY: check-release
-check-release: all $(TORCH_READY)
-	@PATH="$(TORCH_ENV)/bin:$$PATH" $(TORCH_ENV)/bin/python -B tools/check_release.py $(RELEASE)

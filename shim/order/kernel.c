@@ -98,3 +98,17 @@ void kernel_release(Kernel *kernel) {
     free(kernel->judgement.params);
     free(kernel->late_judgement);
 }
+
+const void *launch_param(const Launch *launch, uint32_t index) {
+    const Kernel *kernel = launch->kernel;
+    if (index >= kernel->param_count) return NULL;
+    if (launch->params) return launch->params[index];
+    const char *buffer = NULL;
+    size_t size = 0;
+    for (void **pair = launch->extra; pair && pair[0] != CU_LAUNCH_PARAM_END; pair += 2) {
+        if (pair[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = pair[1];
+        if (pair[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && pair[1]) size = *(const size_t *)pair[1];
+    }
+    BinaryParam param = kernel->params[index];
+    return buffer && (size_t)param.offset + param.size <= size ? buffer + param.offset : NULL;
+}

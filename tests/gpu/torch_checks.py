@@ -172,8 +172,8 @@ def triton_is_seen_and_rewritten(machine):
         env = {"TRITON_CACHE_DIR": cache}
         first, second = (expect(machine.run(script, seed=seed, shim=True, env=env)) for seed in (1, 2))
         assert first.stdout == second.stdout and float(first.stdout.split()[1]) < 1e-6, first.stdout
-        counts_launches(machine, "--triton", env=env)
         machine.varies(script, env=env)
+        counts_launches(machine, "--triton", env=env)
 
 
 def replays(machine, how, **options):

@@ -1,9 +1,13 @@
 """Prints a digest for each of three operations that PyTorch hands to a library, once it matches the CPU."""
 
-import hashlib
+import sys
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+
+sys.path.append(str(Path(__file__).parents[1]))
+from digests import digest_of  # noqa: E402
 
 torch.backends.cudnn.benchmark = True
 torch.backends.cudnn.allow_tf32 = False
@@ -36,4 +40,4 @@ for operation, shapes in [
         torch.manual_seed(0)
         results.append(operation(*(torch.randn(shape).to(device).requires_grad_() for shape in shapes)).cpu())
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
-    print(hashlib.sha256(results[0].numpy().tobytes()).hexdigest()[:16])
+    print(digest_of(results[0]))

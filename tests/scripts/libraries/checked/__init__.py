@@ -1,10 +1,14 @@
 """The cases of algorithms.py, a module for each library, and the record of their results."""
 
-import hashlib
+import sys
+from pathlib import Path
 
 import numpy as np
 import torch
 from device import Array
+
+sys.path.append(str(Path(__file__).parents[2]))
+from digests import digest_of  # noqa: E402
 
 digests = {}
 
@@ -16,7 +20,7 @@ def on_host(array):
 
 def note(name, result, expected):
     np.testing.assert_allclose(result, expected.detach(), rtol=1e-4, atol=1e-4, err_msg=name)
-    digests.setdefault(name, []).append(hashlib.sha256(result.tobytes()).hexdigest()[:12])
+    digests.setdefault(name, []).append(digest_of(result))
 
 
 def record(name, expected, run, repeats=3):
