@@ -130,12 +130,30 @@ DRIVER_HOOK(cuGraphKernelNodeGetParams, "cuGraphKernelNodeGetParams", 10000, (CU
     return result;
 }
 
+// The job may set the node again by a function that it has got nowhere else.
+static void note_function(CUfunction function, CUkernel kernel) {
+    if (function && kernel) registry_derive(function, kernel, NULL);
+}
+
 DRIVER_HOOK(cuGraphKernelNodeGetParams_v2, "cuGraphKernelNodeGetParams", 12000, (CUgraphNode, node),
             (Params *, params)) {
     CUresult result = chain_of(node, NULL) ? nodes_get(node, params) : real(node, params);
-    // The job may set the node again by a function that it has got nowhere else.
-    if (result == CUDA_SUCCESS && params->func && params->kern)
-        registry_derive(params->func, params->kern, NULL);
+    if (result == CUDA_SUCCESS) note_function(params->func, params->kern);
+    return result;
+}
+
+DRIVER_HOOK(cuGraphNodeGetParams, "cuGraphNodeGetParams", 13020, (CUgraphNode, node),
+            (CUgraphNodeParams *, params)) {
+    CUresult result = real(node, params);
+    if (result == CUDA_SUCCESS && params->type == CU_GRAPH_NODE_TYPE_GRAPH &&
+        chain_of(node, NULL)) {
+        Params kernel = {0};
+        result = nodes_get(node, &kernel);
+        *params = (CUgraphNodeParams){.type = CU_GRAPH_NODE_TYPE_KERNEL};
+        memcpy(&params->kernel, &kernel, sizeof kernel);
+    }
+    if (result == CUDA_SUCCESS && is_kernel(params))
+        note_function(params->kernel.func, params->kernel.kern);
     return result;
 }
 

@@ -62,6 +62,14 @@ def test_calls_that_simgpu_lacks_are_hooked_and_keep_their_arguments(evaluate):
     assert found == [[True, list(row[2:])] for row in calls]
 
 
+def test_the_getter_of_any_node_is_hooked(evaluate):
+    buffer = "addressof(buffer := create_string_buffer(256))"
+    hooked = "find('cuGraphNodeGetParams', 13020) != find('cuInit', 2000)"
+    assert evaluate(
+        f"[{hooked}, [7, {buffer}] == call('cuGraphNodeGetParams', 13020, 7, addressof(buffer))]"
+    ) == [True, True]
+
+
 def test_an_unchecked_form_counts_against_the_verdict_as_soon_as_it_is_called(evaluate):
     verdict = "CFUNCTYPE(c_char_p)(('detshim_verdict', CDLL(None)))().decode()"
     steps = f"find('cuMemFree', 99000) and {verdict}, call('cuMemFree', 99000) or {verdict}"
