@@ -101,7 +101,7 @@ static void find_gaps(Merged *merged, const Job *job) {
     json_t *where;
     json_array_foreach(job->damage, index, where) {
         add_gap(merged, TEXT("%s is cut short", json_string_value(where)),
-                "The disk may have been full.");
+                "The disk may have been full. If that file is no report, remove it.");
     }
     // A lone process has no rank. Beside ranks, one that has none is their launcher.
     if (json_array_size(job->processes) && !json_object_size(merged->ranks))
