@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "libraries/cudnn.h"
 #include "order/families/grid_sample.h"
+#include "order/replace_release.h"
 #include "report/report.h"
 
 #define CALL "cudnnSpatialTfSamplerBackward"
@@ -36,6 +37,10 @@ static bool factor_is(const void *factor, Scalar type, double value) {
 static Replaced replace(const void *real, const Sampling *it) {
     if (!options_enforce())
         return REPLACE_DECLINED_FOR("DETSHIM_MODE=enforce runs an ordered kernel instead.");
+    // cuDNN's arguments mean the same in any release, but the selftest may have found this kernel
+    // wrong.
+    if (release_of_torch().withdrawn)
+        return REPLACE_DECLINED_FOR(release_advice(release_of_torch()));
     Context *context = context_current();
     View x = view_of(real, it->x_layout, it->x), dx = view_of(real, it->dx_layout, it->dx);
     View dy = view_of(real, it->dy_layout, it->dy);

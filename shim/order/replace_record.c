@@ -60,8 +60,12 @@ bool record_write(RecordKey key, const char *families) {
     return false;
 }
 
+// Less what tells one build of a version from another: "+cu128", ".post300".
 const char *record_withdrawal_path(const char *product, const char *version) {
-    return path_of(TEXT("%s-%s.withdrawn", product, version));
+    const char *post = strstr(version, ".post");
+    size_t length = strcspn(version, "+");
+    if (post && post < version + length) length = post - version;
+    return path_of(TEXT("%s-%.*s.withdrawn", product, (int)length, version));
 }
 
 bool record_is_withdrawn(const char *product, const char *version) {

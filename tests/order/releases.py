@@ -14,14 +14,14 @@ PACKAGE = "torchvision=0.28.0=cuda130_py311*"
 NAMESPACE = r"\d+_GLOBAL__N__\w{8}(_\d+_\w+?_cu_)\w{8}_\d+(?=\d\d[a-z])"
 
 
-def renamed_torch(folder):
-    """An environment in which the same PyTorch calls itself 9.9.0."""
+def renamed_torch(folder, version="9.9.0"):
+    """An environment in which the same PyTorch calls itself by another version."""
     (package,) = {path.resolve() for path in TORCH_ENV.glob("lib/python3*/site-packages/torch")}
     copy = folder / "torch"
     copy.mkdir()
     for item in package.iterdir():
         if item.name == "version.py":
-            (copy / item.name).write_text('__version__ = "9.9.0"\n' + item.read_text())
+            (copy / item.name).write_text(f'__version__ = "{version}"\n' + item.read_text())
         elif item.name.startswith("_C."):
             shutil.copy(item, copy)
         else:

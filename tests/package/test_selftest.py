@@ -19,6 +19,11 @@ OTHER_MEDIAN = """import torch
 torch.Tensor.median = lambda x, d: (
     (values := torch.median(x.cpu(), d)[0].to(x)), (x == values[:, None]).int().argmax(1))
 """
+SAMPLED_BY_CUDNN = """
+import torch
+x, grid = torch.ones(1, 2, 4, 4).cuda().requires_grad_(), torch.zeros(1, 3, 3, 2).cuda()
+torch.nn.functional.grid_sample(x, grid, align_corners=True).sum().backward()
+"""
 CRASH = """import os, torch.nn.functional as F
 F.interpolate = lambda x, *_, **__: (x + 1, os._exit(9)) if x.is_cuda else x
 """
@@ -140,6 +145,17 @@ def withdrawn(tmp_path):
 def test_a_failure_withdraws_a_listed_release(withdrawn):
     env, mark = withdrawn
     result = operations("bilinear", env=env)
+    assert result.verdict == "INCOMPLETE" and f"{mark} is deleted" in result.stderr
+    result = sim("python", "-c", SAMPLED_BY_CUDNN, shim=True, env=env)
+    assert result.verdict == "FAIL" and f"{mark} is deleted" in result.stderr
+
+
+@pytest.mark.slow
+def test_a_withdrawal_holds_for_every_build_of_the_version(withdrawn, tmp_path_factory):
+    env, mark = withdrawn
+    result = operations(
+        "bilinear", env=env | renamed_torch(tmp_path_factory.mktemp("build"), "2.10.0.post300")
+    )
     assert result.verdict == "INCOMPLETE" and f"{mark} is deleted" in result.stderr
 
 
