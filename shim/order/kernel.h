@@ -64,7 +64,7 @@ typedef struct Launch {
     CUresult (*forward)(const struct Launch *launch);
     void *real;
 
-    // Filled in by order_launch.
+    // Filled in by launch_identify.
     Context *context;
     Kernel *kernel;
     bool captured; // recorded into a graph, not run: nothing may be loaded, filled or waited for

@@ -2,9 +2,10 @@
 
 import os
 import re
+import sys
 
 import pytest
-from harness import BUILD, ROOT, sim
+from harness import BUILD, ROOT, run, sim
 
 TRAIN = """import os, device
 gpu = device.Device()
@@ -53,3 +54,30 @@ def test_git_bisect_is_told_good_bad_or_skip(shell):
 def test_slurm_gets_one_verdict_for_all_ranks(shell, started, operation, status):
     job = {"SLURM_JOB_ID": 7, "SLURM_NTASKS": 2, "STARTED": started}
     assert shell(recipe("Slurm"), operation=operation, **job) == status
+
+
+NOTEBOOK = """import sys
+from jupyter_client.manager import start_new_kernel
+manager, client = start_new_kernel(kernel_name="detshim")
+for cell in sys.argv[1:]:
+    client.execute_interactive(cell, timeout=300)
+manager.shutdown_kernel()
+"""
+
+
+@pytest.fixture(scope="module")
+def jupyter(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jupyter")
+    run(sys.executable, "-m", "pip", "install", "-t", folder, "ipykernel==7.4.*")
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("operation", "verdict"), [(ADD, "PASS"), (EXCHANGE, "FAIL")])
+def test_a_jupyter_kernel_runs_under_the_shim(shell, tmp_path, jupyter, operation, verdict):
+    (tmp_path / "notebook.py").write_text(NOTEBOOK)
+    cells = "'import train' 'import detshim; print(\"verdict\", detshim.verdict())'"
+    commands = f"set -e\n{recipe('Jupyter')}python ../notebook.py {cells} >../shown"
+    env = {"PYTHONPATH": f"{jupyter}:{ROOT}/python:{ROOT}/shim/cli/selftest", "HOME": tmp_path}
+    assert shell(commands, operation=operation, **env, JUPYTER_DATA_DIR=tmp_path / "jupyter") == 0
+    assert f"verdict {verdict}" in (tmp_path / "shown").read_text()
