@@ -1,6 +1,7 @@
 // Stream capture, and making, updating and launching executable graphs.
 #include "base/options.h"
 #include "base/patience.h"
+#include "hooks/gaps.h"
 #include "hooks/graph_edges.h"
 #include "hooks/hook.h"
 #include "memory/fence.h"
@@ -40,6 +41,14 @@ STREAM_HOOK(cuStreamBeginCaptureToGraph, _ptsz, "cuStreamBeginCaptureToGraph", 1
             (const CUgraphEdgeData *, edges), (size_t, count), (CUstreamCaptureMode, mode)) {
     PLAIN_EDGES(plain, after, NULL, edges, count);
     BEGIN_CAPTURE(real(stream, graph, after, plain ? plain : edges, count, mode));
+}
+
+// Newer than the checked CUDA. It is hooked so that no fill is captured.
+STREAM_HOOK(cuStreamBeginRecaptureToGraph, _ptsz, "cuStreamBeginRecaptureToGraph", 13030,
+            (CUstream, stream), (CUstreamCaptureMode, mode), (CUgraph, graph), (void *, callback),
+            (void *, data)) {
+    gaps_report_call("cuStreamBeginRecaptureToGraph", "Capture into a new graph instead.");
+    BEGIN_CAPTURE(real(stream, mode, graph, callback, data));
 }
 
 // A failing call may or may not end the capture, so ask the driver.

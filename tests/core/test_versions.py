@@ -12,6 +12,7 @@ from harness import CUDA_HOME, ROOT, run
 CHECKED = int(re.search(r"CUDA_VERSION_CHECKED = (\d+)", (ROOT / "shim/base/cuda_api.h").read_text())[1])
 # Checked, and newer than the headers of the build.
 LATER = {("cuLaunchHostFunc", 13010), ("cuMulticastBindMem", 13010)}
+VERDICT = "CFUNCTYPE(c_char_p)(('detshim_verdict', CDLL(None)))().decode()"
 PRELUDE = """
 import json, sys
 from ctypes import *
@@ -71,6 +72,19 @@ def test_the_getter_of_any_node_is_hooked(evaluate):
 
 
 def test_an_unchecked_form_counts_against_the_verdict_as_soon_as_it_is_called(evaluate):
-    verdict = "CFUNCTYPE(c_char_p)(('detshim_verdict', CDLL(None)))().decode()"
-    steps = f"find('cuMemFree', 99000) and {verdict}, call('cuMemFree', 99000) or {verdict}"
+    steps = f"find('cuMemFree', 99000) and {VERDICT}, call('cuMemFree', 99000) or {VERDICT}"
     assert evaluate(f"[{steps}]") == ["PASS", "INCOMPLETE"]
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "verdict"),
+    [
+        ("cuFabricCpyBatchAsync", 99000, "INCOMPLETE"),
+        ("cuStreamBeginSomething", 99000, "INCOMPLETE"),
+        ("cuStreamBeginRecaptureToGraph", 13050, "INCOMPLETE"),
+        ("cuDeviceGetCliqueCount", 99000, "PASS"),
+        ("cuGraphAddEmptyNode", 13050, "PASS"),
+    ],
+)
+def test_a_new_call_counts_against_the_verdict_if_it_would_need_a_hook(evaluate, name, version, verdict):
+    assert evaluate(f"call({name!r}, {version}, 1, 2, 3, 4, 5) and {VERDICT}") == verdict
