@@ -32,6 +32,12 @@ def usage_of(*command, repeats=3):
     return min(results)
 
 
+def least_of(measure, repeats=7):
+    """The least of measure(False) and of measure(True), run in turn: other work only adds time."""
+    pairs = [(measure(False), measure(True)) for _ in range(repeats)]
+    return [min(column) for column in zip(*pairs, strict=True)]
+
+
 @dataclass
 class Target:
     figure: float
@@ -42,7 +48,7 @@ class Target:
     def __str__(self):
         met = self.figure >= self.limit if self.is_floor else self.figure <= self.limit
         bound = f"at {'least' if self.is_floor else 'most'} {amount(self.limit, self.unit)}"
-        return f"{amount(self.figure, self.unit):>12}  {bound:18}{'met' if met else 'MISSED'}"
+        return f"{amount(self.figure, self.unit):>12}  {bound:20}{'met' if met else 'MISSED'}"
 
 
 def amount(number, unit=""):

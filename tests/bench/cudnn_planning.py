@@ -2,7 +2,7 @@
 
 import sys
 
-from figures import heading, row
+from figures import heading, least_of, row
 from harness import CUDA_LIB, SCRIPTS, run
 
 CLIENT = f"""
@@ -20,9 +20,10 @@ for problem in problems * 3:
 print((time.process_time() - start) * 1000 / (3 * len(problems)))
 """
 
-plain, shimmed = (
-    float(run(sys.executable, "-c", CLIENT, shim=shim, cwd=SCRIPTS / "libraries").stdout)
-    for shim in (False, True)
-)
+
+def planning(shim: bool) -> float:
+    return float(run(sys.executable, "-c", CLIENT, shim=shim, cwd=SCRIPTS / "libraries").stdout)
+
+
 heading("no shim")
-row("CPU time to plan a new convolution", plain, shimmed, "ms")
+row("CPU time to plan a new convolution", *least_of(planning), "ms")

@@ -5,17 +5,15 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from figures import Target, heading, row
+from figures import Target, heading, least_of, row
 from harness import IDLE, SCRIPTS, WORKLOADS, run, sim
 
-RUNS, PAIRS = 7, 5
+PAIRS = 5
 Measure = Callable[[bool], float]
 
 
 def least(what: str, unit: str, measure: Measure, limit: float | None = None) -> None:
-    """Other work on the machine only adds time, so the least of several runs is the nearest."""
-    pairs = [(measure(False), measure(True)) for _ in range(RUNS)]
-    plain, shimmed = (min(column) for column in zip(*pairs, strict=True))
+    plain, shimmed = least_of(measure)
     row(what, plain, shimmed, unit, limit and Target(shimmed - plain, limit, unit))
 
 
