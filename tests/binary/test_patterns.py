@@ -203,6 +203,7 @@ def test_pytorchs_compiled_product_passes(tmp_path):
     assert result.verdict == "PASS"
 
 
+@pytest.mark.slow
 def test_a_triton_kernel_repeats(tmp_path):
     script, cache = SCRIPTS / "triton_atomic_add.py", {"TRITON_CACHE_DIR": tmp_path}
     assert len(sums(sim(script, seed=seed, env=cache) for seed in SEEDS[:2])) > 1

@@ -29,10 +29,8 @@ def kinds(result):
     return result.verdict, {finding["kind"] for finding in result.findings}
 
 
-@pytest.mark.parametrize(
-    ("how", "replays"),
-    [("graph", 2), pytest.param("default", 0, marks=slow), pytest.param("reduce-overhead", 4, marks=slow)],
-)
+@slow
+@pytest.mark.parametrize(("how", "replays"), [("graph", 2), ("default", 0), ("reduce-overhead", 4)])
 def test_the_graph_network_repeats_and_passes(caches, how, replays):
     command = (SCRIPTS / "wrapped.py", how, GNN)
     assert varies(*command, env=caches)

@@ -24,7 +24,13 @@ def stress(sanitizer, scenario, count, simgpu=False, **options):
 
 @sanitizers
 @pytest.mark.parametrize(
-    ("scenario", "count"), [("crowd", 100), ("allocations", 1_000_000), ("modules", 10_000)]
+    ("scenario", "count"),
+    [
+        ("crowd", 100),
+        ("allocations", 100_000),
+        pytest.param("allocations", 1_000_000, marks=pytest.mark.slow),
+        ("modules", 10_000),
+    ],
 )
 def test_on_a_driver_with_no_lock_of_its_own(sanitizer, scenario, count):
     assert stress(sanitizer, scenario, count).verdict == "PASS"

@@ -18,7 +18,7 @@ SKIPS = {
 }
 # `make test` runs these with no second run and no control, and `make test-slow` runs them whole.
 BRIEF = """resnet_18_in_bf16 gpt_in_bf16 cublas_repeats_on_several_streams benchmarked_plans_are_pinned
-    a_cuda_graph_gives_the_same_bits""".split()
+    a_cuda_graph_gives_the_same_bits gnn translator speech""".split()
 # Other tests of `make test` run the scripts of these, or they compile or start ranks, which takes long.
 SLOW = """every_replacement_matches_the_cpu a_stale_read_is_traced_to_its_line
     poison_keeps_clear_of_other_streams sketches_give_the_size_of_a_difference triton_is_seen_and_rewritten

@@ -6,6 +6,7 @@ from harness import SCRIPTS, WORKLOADS, line_of, losses, sim
 SCRIPT = SCRIPTS / "libraries" / "benchmarked.py"
 
 
+@pytest.mark.slow
 def test_benchmark_mode_repeats_when_only_the_libraries_are_steered():
     controls = [sim(SCRIPT, seed=seed).stdout.split() for seed in (1, 2)]
     steered = [sim(SCRIPT, seed=seed, shim=True, framework="off") for seed in (1, 2)]
@@ -39,6 +40,7 @@ def test_audit_names_the_lines():
     assert result.verdict == "FAIL" and result.summary["unordered"] > 0
 
 
+@pytest.mark.slow
 def test_the_lstm_of_speech_matches_the_cpu():
     result = sim(WORKLOADS / "speech.py", "--steps", 2, shim=True)
     expected = losses(sim(WORKLOADS / "speech.py", "--steps", 2, "--device", "cpu"))

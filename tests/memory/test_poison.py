@@ -64,7 +64,13 @@ def test_a_pool_that_cannot_be_seen_is_said_to_be():
     assert result.notes == ["poison is partial: the memory that PyTorch's allocator recycles is not filled"]
 
 
-@pytest.mark.parametrize("name", ["gnn.py", "segmenter.py", "translator.py", "speech.py"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "segmenter.py",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("gnn.py", "translator.py", "speech.py")),
+    ],
+)
 def test_poison_does_not_change_a_correct_job(name):
     poisoned, plain = (sim(WORKLOADS / name, "--steps", 2, shim=True, poison=fill) for fill in ("nan", "off"))
     assert (poisoned.verdict, poisoned.stdout) == ("PASS", plain.stdout)

@@ -89,6 +89,7 @@ def test_a_read_of_stale_padding():
     check_example("stale-memory", result.stdout)
 
 
+@pytest.mark.slow
 def test_cudnn_against_the_generic_lstm(traced):
     cudnn, generic = traced(*SPEECH)[0], traced(*SPEECH, "--no-cudnn")[0]
     assert diff(cudnn, generic)["differences"][0]["cause"] == "another algorithm"
@@ -120,6 +121,7 @@ def test_a_resumed_run(traced, checkpoint):
     assert diff("--from-step", "2:1", original, resumed)["verdict"] == "DIFFERENT"
 
 
+@pytest.mark.slow
 def test_a_loop_that_is_not_the_users(traced):
     trainer = SCRIPTS / "trace" / "trainer.py"
     unfused, fused = (
@@ -130,6 +132,7 @@ def test_a_loop_that_is_not_the_users(traced):
     assert (first["step"], first["operations"][1]["name"]) == (3, "_fused_adam")
 
 
+@pytest.mark.slow
 def test_a_resumed_run_need_not_stop_with_the_original(traced, checkpoint):
     original = traced(ADAM, "--save", checkpoint)[0]
     outcome = diff("--from-step", "3:1", original, traced(ADAM, "--resume", checkpoint, trace_last_step=1)[0])

@@ -14,7 +14,7 @@ EPSILONS = 16  # a few roundings, relative to the largest element
     [
         ("blas", {}, ["simblas7Product", "JoinParts"]),
         ("convolution", {}, ["Convolve"]),
-        ("convolution", {"TORCH_CUDNN_V8_API_DISABLED": 1}, ["Convolve"]),
+        pytest.param("convolution", {"TORCH_CUDNN_V8_API_DISABLED": 1}, ["Convolve"], marks=pytest.mark.slow),
         ("batch_norm", {}, ["9Normalise", "NormaliseBackward"]),
         ("recurrent", {}, ["ForwardLayer", "BackwardLayer", "WeightGradient", "AdvanceDropout"]),
         ("ctc", {}, ["Occupancies"]),
@@ -81,6 +81,7 @@ def test_a_missing_function_fails_loudly():
     assert "libcublas.so.13 does not simulate cublasStrsm_v2" in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workload", ["segmenter", "gnn", "speech"])
 def test_workload_matches_the_cpu_and_varies(workload):
     def train(*options, seed=1):

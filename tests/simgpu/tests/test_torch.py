@@ -12,5 +12,6 @@ def test_allocators_and_graphs(setting):
     assert (result.stdout, result.stderr) == ("ok\n", "")
 
 
+@pytest.mark.slow
 def test_kernels_compiled_at_run_time(tmp_path):
     assert sim(SCRIPT, "jiterator", "triton_kernel", env={"TRITON_CACHE_DIR": tmp_path}).stdout == "ok\n"
